@@ -1,0 +1,39 @@
+"""The command line: one module a command, each a thin shell over one function of `jaxdet.jobs`."""
+
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+
+import tyro
+
+from jaxdet.cli.output import complain
+from jaxdet.errors import JaxdetError
+
+COMMANDS: list[str] = [
+]
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run one command and return its exit status."""
+    arguments = list(sys.argv[1:] if argv is None else argv)
+    # Only the chosen command is imported, so that none pays for another's dependencies.
+    chosen = [name for name in COMMANDS if arguments[:1] == [name]] or COMMANDS
+    commands = {name: import_module(f"jaxdet.cli.{name}").run for name in chosen}
+    try:
+        status = tyro.extras.subcommand_cli_from_dict(
+            commands,
+            prog="jaxdet",
+            description="Adapt an object detector to one video without labels, and search video archives.",
+            args=arguments or ["--help"],
+            config=(tyro.conf.OmitArgPrefixes, tyro.conf.FlagCreatePairsOff),
+        )
+    except JaxdetError as error:
+        complain(str(error))
+        return 1
+    except OSError as error:
+        complain(f"{error.filename}: {error.strerror}" if error.filename else str(error))
+        return 1
+    except KeyboardInterrupt:
+        complain("interrupted")
+        return 130
+    return status or 0

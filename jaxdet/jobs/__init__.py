@@ -1,0 +1,1 @@
+"""The edge of each command: read files, call the maths, write files."""

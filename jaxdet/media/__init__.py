@@ -1,0 +1,1 @@
+"""Decoding video and stills, and cutting crops."""
