@@ -1,0 +1,1 @@
+"""Pretrained DETR, ResNet and SigLIP in Flax, and the loading of their weights."""
