@@ -3,7 +3,7 @@
 from pathlib import Path
 
 import huggingface_hub as hub
-from huggingface_hub import errors
+from huggingface_hub import errors, utils
 
 from jaxdet.errors import JaxdetError
 
@@ -24,7 +24,7 @@ def model_file(model: str | Path, name: str) -> Path:
     if isinstance(model, Path) or Path(model).exists():
         raise JaxdetError(f"{model}: not a model folder")
     try:
-        hub.utils.validate_repo_id(model)
+        utils.validate_repo_id(model)
     except errors.HFValidationError:
         raise JaxdetError(unknown) from None
     if isinstance(cached := hub.try_to_load_from_cache(model, name), str):
