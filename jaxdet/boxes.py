@@ -12,6 +12,8 @@ from jaxtyping import Float, Int
 from numpy.typing import ArrayLike
 
 ABSENT = -1
+IGNORE = "ignore"
+"""The extra column that marks true objects which count neither way."""
 _COLUMNS = ("frame", "xyxy", "score", "class_id", "track_id", "source_row")
 
 

@@ -1,0 +1,1 @@
+"""Average precision of boxes and of rankings."""
