@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from jaxdet.boxes import Detections as Detections
     from jaxdet.errors import JaxdetError as JaxdetError
+    from jaxdet.jobs.evaluate_ranking import evaluate_ranking as evaluate_ranking
+    from jaxdet.jobs.shots import find_shots as find_shots
 
 __version__ = "0.1.0"
 
@@ -13,6 +15,8 @@ __version__ = "0.1.0"
 _HOMES = {
     "Detections": "jaxdet.boxes",
     "JaxdetError": "jaxdet.errors",
+    "find_shots": "jaxdet.jobs.shots",
+    "evaluate_ranking": "jaxdet.jobs.evaluate_ranking",
 }
 __all__ = sorted(_HOMES)
 

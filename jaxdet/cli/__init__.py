@@ -10,6 +10,7 @@ from jaxdet.cli.output import complain
 from jaxdet.errors import JaxdetError
 
 COMMANDS: list[str] = [
+    "shots",
 ]
 
 

@@ -1,0 +1,1 @@
+"""Indexing video by what it shows: shots, box pooling, concepts and search."""
