@@ -6,6 +6,12 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from jaxdet.boxes import Detections as Detections
     from jaxdet.errors import JaxdetError as JaxdetError
+    from jaxdet.formats import ReadOptions as ReadOptions
+    from jaxdet.formats import read_boxes as read_boxes
+    from jaxdet.formats import write_boxes as write_boxes
+    from jaxdet.jobs.convert import convert as convert
+    from jaxdet.jobs.evaluate import evaluate as evaluate
+    from jaxdet.media.video import open_video as open_video
     from jaxdet.jobs.evaluate_ranking import evaluate_ranking as evaluate_ranking
     from jaxdet.jobs.shots import find_shots as find_shots
 
@@ -15,6 +21,12 @@ __version__ = "0.1.0"
 _HOMES = {
     "Detections": "jaxdet.boxes",
     "JaxdetError": "jaxdet.errors",
+    "ReadOptions": "jaxdet.formats",
+    "read_boxes": "jaxdet.formats",
+    "write_boxes": "jaxdet.formats",
+    "open_video": "jaxdet.media.video",
+    "convert": "jaxdet.jobs.convert",
+    "evaluate": "jaxdet.jobs.evaluate",
     "find_shots": "jaxdet.jobs.shots",
     "evaluate_ranking": "jaxdet.jobs.evaluate_ranking",
 }

@@ -3,7 +3,7 @@
 Boxes are `xyxy` in pixels from 0. Frames are positions in the decoder's output, from 0.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -69,6 +69,36 @@ class Detections:
             **{name: np.concatenate([getattr(part, name) for part in parts]) for name in _COLUMNS},  # type: ignore[arg-type]
             class_names={key: name for part in parts for key, name in part.class_names.items()},
             extra={name: np.concatenate([part.extra[name] for part in parts]) for name in shared},
+        )
+
+    @classmethod
+    def from_supervision(cls, frames: Iterable[Any] | Mapping[int, Any]) -> "Detections":
+        """Join supervision's `Detections`: one a frame from the first on, or a mapping from frame to them."""
+        parts = []
+        for frame, found in frames.items() if isinstance(frames, Mapping) else enumerate(frames):
+            if len(found.xyxy):
+                data = {name: np.asarray(values) for name, values in found.data.items()}
+                names = data.pop("class_name", np.array([])).tolist()
+                score, class_id, track_id = (
+                    default if values is None else values
+                    for values, default in ((found.confidence, 1), (found.class_id, ABSENT), (found.tracker_id, ABSENT))
+                )
+                named = {} if found.class_id is None else dict(zip(found.class_id.tolist(), names, strict=False))
+                parts.append(replace(cls.from_arrays(frame, found.xyxy, score, class_id, track_id, named), extra=data))
+        return cls.concatenate(parts)
+
+    def to_supervision(self, frame: int) -> Any:
+        """One frame's boxes as supervision's `Detections`. Only this method needs that package."""
+        import supervision
+
+        boxes = self[self.frame == frame]
+        names = [self.class_names.get(key, str(key)) for key in boxes.class_id.tolist()]
+        return supervision.Detections(
+            xyxy=boxes.xyxy,
+            confidence=boxes.score,
+            class_id=boxes.class_id if (self.class_id != ABSENT).any() else None,
+            tracker_id=boxes.track_id if (self.track_id != ABSENT).any() else None,
+            data={**boxes.extra, **({"class_name": np.array(names, str)} if self.class_names else {})},
         )
 
     def __len__(self) -> int:

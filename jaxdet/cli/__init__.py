@@ -6,10 +6,12 @@ from importlib import import_module
 
 import tyro
 
-from jaxdet.cli.output import complain
+from jaxdet.cli.output import complain, show_warnings
 from jaxdet.errors import JaxdetError
 
 COMMANDS: list[str] = [
+    "evaluate",
+    "convert",
     "shots",
 ]
 
@@ -20,13 +22,19 @@ def main(argv: Sequence[str] | None = None) -> int:
     # Only the chosen command is imported, so that none pays for another's dependencies.
     chosen = [name for name in COMMANDS if arguments[:1] == [name]] or COMMANDS
     commands = {name: import_module(f"jaxdet.cli.{name}").run for name in chosen}
+    show_warnings()
     try:
         status = tyro.extras.subcommand_cli_from_dict(
             commands,
             prog="jaxdet",
             description="Adapt an object detector to one video without labels, and search video archives.",
             args=arguments or ["--help"],
-            config=(tyro.conf.OmitArgPrefixes, tyro.conf.FlagCreatePairsOff),
+            config=(
+                tyro.conf.OmitArgPrefixes,
+                tyro.conf.FlagCreatePairsOff,
+                tyro.conf.DisallowNone,
+                tyro.conf.PositionalMetavarFromFieldName,
+            ),
         )
     except JaxdetError as error:
         complain(str(error))

@@ -1,6 +1,8 @@
 """What commands print. Names come from users' files, so control characters are shown and not obeyed."""
 
+import logging
 import sys
+from functools import cache
 
 
 def printable(text: str) -> str:
@@ -13,3 +15,13 @@ def say(line: str) -> None:
 
 def complain(line: str) -> None:
     print(f"jaxdet: {printable(line)}", file=sys.stderr)
+
+
+class _Warnings(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        complain(f"warning: {record.getMessage()}")
+
+
+@cache
+def show_warnings() -> None:
+    logging.getLogger("jaxdet").addHandler(_Warnings(logging.WARNING))

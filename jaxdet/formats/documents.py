@@ -26,6 +26,11 @@ def read_text(path: Path, max_bytes: int) -> tuple[str, str]:
         raise JaxdetError(f"{path}: not Unicode text; save it as UTF-8") from error
 
 
+def read_lines(path: Path) -> list[str]:
+    """A list of class names, one a line."""
+    return [from_xml_text(line) for line in read_text(path, MAX_XML_BYTES)[0].rstrip().split("\n")]
+
+
 def read_json(path: Path) -> Any:
     text, _ = read_text(path, MAX_JSON_BYTES)
     marks = np.frombuffer(re.sub(rb"\\.", b"", text.encode()).translate(None, _NOT_STRUCTURE), np.uint8)

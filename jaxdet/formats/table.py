@@ -91,7 +91,7 @@ def _number(cell: str) -> float:
 
 
 def name_columns(path: Path, header: Sequence[str], aliases: Mapping[str, Collection[str]]) -> dict[str, int]:
-    """Each column's position by its name in lower case. An alias counts unless the name, or an earlier one, is there."""
+    """Each column's position by its name in lower case. Of a name and its aliases, the first present counts."""
     keys = [_key(cell) for cell in header]
     columns = {unprotect(cell.strip()).casefold(): position for position, cell in enumerate(header)}
     for name, others in aliases.items():
@@ -145,7 +145,9 @@ def _body(path: Path, reader: "csv._reader", width: int, skipped: int) -> tuple[
         previous = 0
         for row in reader:
             line, previous = skipped + previous + 1, reader.line_num
-            if previous + skipped > line and row[-1].endswith("\n") and len(row) < width:
+            if previous + skipped > line and any(
+                _swallowed_a_row(cell, reader.dialect.delimiter, width) for cell in row
+            ):
                 raise JaxdetError(f"{path}, line {line}: a quotation mark is never closed")
             if not (row and row[0].strip()) and not "".join(row).strip():
                 continue
@@ -163,6 +165,10 @@ def _body(path: Path, reader: "csv._reader", width: int, skipped: int) -> tuple[
     while block := list(islice(source, _ROWS_AT_ONCE)):
         blocks.append(np.array(block, TEXT))
     return np.concatenate(blocks), np.array(lines, np.int64)
+
+
+def _swallowed_a_row(cell: str, separator: str, width: int) -> bool:
+    return any(line.count(separator) >= width - 1 for line in cell.splitlines()[1:])
 
 
 def names_all(header: Sequence[str], required: Sequence[str], aliases: Mapping[str, Collection[str]]) -> bool:

@@ -68,7 +68,9 @@ def list_frames(folder: Path) -> list[Path]:
     frames = [image for image, keep in zip(images, is_frame, strict=True) if keep]
     if len(frames) < len(images):
         stray = images[is_frame.index(False)].name
-        log.warning("%s: left out %d images not named like the frames, such as %s", folder, is_frame.count(False), stray)
+        log.warning(
+            "%s: left out %d images not named like the frames, such as %s", folder, is_frame.count(False), stray
+        )
     _warn_of_gaps(folder, frames)
     return frames
 

@@ -17,8 +17,8 @@ from jaxdet.media.images import Rgb, list_frames, read_image, read_sequence_info
 
 DEFAULT_FPS = 25.0
 VIDEO_SUFFIXES = frozenset(
-    ".mp4 .m4v .mov .mkv .webm .avi .mpg .mpeg .ts .mts .m2ts .wmv .asf .flv .ogv .3gp .mxf .vob .dav .y4m "
-    ".h264 .264 .h265 .hevc .mjpeg .gif".split()
+    {".mp4", ".m4v", ".mov", ".mkv", ".webm", ".avi", ".mpg", ".mpeg", ".ts", ".mts", ".m2ts", ".wmv", ".asf", ".flv"}
+    | {".ogv", ".3gp", ".mxf", ".vob", ".dav", ".y4m", ".h264", ".264", ".h265", ".hevc", ".mjpeg", ".gif"}
 )
 
 

@@ -16,9 +16,7 @@ def common_classes(
     """
     records = (detections, truth)
     ids = [np.unique(record.class_id).tolist() for record in records]
-    named = all(
-        any(key in record.class_names for key in keys) for record, keys in zip(records, ids, strict=True)
-    )
+    named = all(any(key in record.class_names for key in keys) for record, keys in zip(records, ids, strict=True))
     if any(keys in ([], [ABSENT]) for keys in ids) or (not named and all(len(keys) == 1 for keys in ids)):
         return np.zeros(len(detections), np.int64), np.zeros(len(truth), np.int64)
     ours, theirs = (

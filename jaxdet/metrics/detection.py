@@ -72,7 +72,9 @@ class _Contest:
 
     def mean_ap(self, outcome: np.ndarray, classes: np.ndarray, summary: Callable[[np.ndarray, int], float]) -> float:
         hits, classes = outcome[outcome != IGNORED] == HIT, classes[outcome != IGNORED]
-        return 100 * float(np.mean([summary(hits[classes == key], self.totals[key]) for key in self.totals.nonzero()[0]]))
+        return 100 * float(
+            np.mean([summary(hits[classes == key], self.totals[key]) for key in self.totals.nonzero()[0]])
+        )
 
     def coco_aps(self) -> list[float]:
         """One a threshold. Ignored objects are crowds, which is COCO's only way to ignore one."""

@@ -1,0 +1,36 @@
+from dataclasses import asdict
+from json import dumps
+from pathlib import Path
+
+from jaxdet.cli.output import say
+from jaxdet.formats import ReadOptions
+
+
+def run(
+    detections: Path,
+    truth: Path,
+    /,
+    json: bool = False,
+    ignore_classes: bool = False,
+    reading: ReadOptions = ReadOptions(),
+) -> None:
+    """Score boxes against the truth.
+
+    Args:
+        detections: A file or folder of boxes, in any format.
+        truth: The true objects, in any format.
+        json: Print the figures as JSON, in percent.
+        ignore_classes: Compare boxes alone, even if both files have classes.
+    """
+    from jaxdet.jobs.evaluate import evaluate
+    from jaxdet.metrics.detection import PROTOCOL
+
+    scores = evaluate(detections, truth, reading, ignore_classes)
+    if json:
+        say(dumps({**asdict(scores), "protocol": PROTOCOL}))
+        return
+    say(f"AP50     {scores.ap50:6.2f}  {PROTOCOL}")
+    say(f"VOC AP   {scores.voc_ap:6.2f}  Pascal VOC, area under the curve; {scores.voc07_ap:.2f} at 11 points")
+    say(f"COCO AP  {scores.coco_ap:6.2f}  COCO, IoU 0.5 to 0.95; {scores.coco_ap50:.2f} at 0.5")
+    say(f"Best F1  {scores.best_f1:6.2f}  {scores.f1_at_half:.2f} at a score of 0.5")
+    say(f"Recall   {scores.ceiling:6.2f}  of {scores.objects:,} objects, by all {scores.boxes:,} boxes")
