@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from jaxdet.formats import write_boxes as write_boxes
     from jaxdet.jobs.convert import convert as convert
     from jaxdet.jobs.evaluate import evaluate as evaluate
+    from jaxdet.jobs.render import render as render
     from jaxdet.media.video import open_video as open_video
     from jaxdet.jobs.evaluate_ranking import evaluate_ranking as evaluate_ranking
     from jaxdet.jobs.shots import find_shots as find_shots
@@ -26,6 +27,7 @@ _HOMES = {
     "write_boxes": "jaxdet.formats",
     "open_video": "jaxdet.media.video",
     "convert": "jaxdet.jobs.convert",
+    "render": "jaxdet.jobs.render",
     "evaluate": "jaxdet.jobs.evaluate",
     "find_shots": "jaxdet.jobs.shots",
     "evaluate_ranking": "jaxdet.jobs.evaluate_ranking",

@@ -131,6 +131,12 @@ def iou(a: Float[np.ndarray, "a 4"], b: Float[np.ndarray, "b 4"]) -> Float[np.nd
     return shared / np.maximum(area(a)[:, None] + area(b)[None] - shared, 1e-9)
 
 
+def paired_iou(a: Float[np.ndarray, "*boxes 4"], b: Float[np.ndarray, "*boxes 4"]) -> Float[np.ndarray, "*boxes"]:
+    """Of each box with its counterpart."""
+    shared = (np.minimum(a[..., 2:], b[..., 2:]) - np.maximum(a[..., :2], b[..., :2])).clip(0).prod(-1)
+    return shared / np.maximum(area(a) + area(b) - shared, 1e-9)
+
+
 def suppressors(
     xyxy: Float[np.ndarray, "boxes 4"], score: Float[np.ndarray, " boxes"], threshold: float
 ) -> Int[np.ndarray, " boxes"]:

@@ -3,6 +3,7 @@ from pathlib import Path
 
 import jax
 import pytest
+from browser import browser, page  # noqa: F401
 
 jax.config.update("jax_numpy_rank_promotion", "raise")
 

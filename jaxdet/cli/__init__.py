@@ -12,6 +12,7 @@ from jaxdet.errors import JaxdetError
 COMMANDS: list[str] = [
     "evaluate",
     "convert",
+    "render",
     "shots",
 ]
 

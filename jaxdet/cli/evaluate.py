@@ -12,19 +12,28 @@ def run(
     /,
     json: bool = False,
     ignore_classes: bool = False,
+    depth: int = 1000,
     reading: ReadOptions = ReadOptions(),
 ) -> None:
-    """Score boxes against the truth.
+    """Score boxes, or a ranking of shots, against the truth.
 
     Args:
-        detections: A file or folder of boxes, in any format.
-        truth: The true objects, in any format.
+        detections: A file or folder of boxes in any format, or the output of `jaxdet rank`.
+        truth: The true objects in any format, or labels, or TREC judgments.
         json: Print the figures as JSON, in percent.
         ignore_classes: Compare boxes alone, even if both files have classes.
+        depth: Where extended inferred AP cuts a ranking.
     """
     from jaxdet.jobs.evaluate import evaluate
+    from jaxdet.jobs.evaluate_ranking import evaluate_ranking, is_ranking
     from jaxdet.metrics.detection import PROTOCOL
 
+    if is_ranking(detections):
+        ranking = evaluate_ranking(detections, truth, depth)
+        lines = [f"{value:6.2f}  {concept}" for concept, value in ranking.ap.items()]
+        for line in [dumps(asdict(ranking))] if json else [*lines, f"{ranking.map:6.2f}  mean {ranking.protocol}"]:
+            say(line)
+        return
     scores = evaluate(detections, truth, reading, ignore_classes)
     if json:
         say(dumps({**asdict(scores), "protocol": PROTOCOL}))

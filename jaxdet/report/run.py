@@ -1,6 +1,6 @@
 """What a report is made from."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -27,3 +27,5 @@ class AdaptRun:
     settings: Mapping[str, Any] = field(default_factory=dict)
     timings: Mapping[str, float] = field(default_factory=dict)
     """Seconds, by step."""
+    judged: Callable[[np.ndarray], np.ndarray] = lambda frames: np.ones(len(frames), bool)
+    """Which frames the truth covers, such as `BoxFile.examined`."""
