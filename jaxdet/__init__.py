@@ -9,6 +9,8 @@ if TYPE_CHECKING:
     from jaxdet.formats import ReadOptions as ReadOptions
     from jaxdet.formats import read_boxes as read_boxes
     from jaxdet.formats import write_boxes as write_boxes
+    from jaxdet.jobs.adapt import adapt_video as adapt_video
+    from jaxdet.jobs.demo import demo as demo
     from jaxdet.jobs.convert import convert as convert
     from jaxdet.jobs.evaluate import evaluate as evaluate
     from jaxdet.jobs.render import render as render
@@ -26,6 +28,8 @@ _HOMES = {
     "read_boxes": "jaxdet.formats",
     "write_boxes": "jaxdet.formats",
     "open_video": "jaxdet.media.video",
+    "adapt_video": "jaxdet.jobs.adapt",
+    "demo": "jaxdet.jobs.demo",
     "convert": "jaxdet.jobs.convert",
     "render": "jaxdet.jobs.render",
     "evaluate": "jaxdet.jobs.evaluate",

@@ -10,6 +10,8 @@ from jaxdet.cli.output import complain, show_warnings
 from jaxdet.errors import JaxdetError
 
 COMMANDS: list[str] = [
+    "demo",
+    "adapt",
     "evaluate",
     "convert",
     "render",

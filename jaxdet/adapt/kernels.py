@@ -1,0 +1,115 @@
+"""One level of the hierarchy (convolution, subspace pooling, max pooling) in layouts that agree.
+
+`batched` is the reference, and what accelerators run. The others suit a CPU.
+"""
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+from jaxtyping import Float
+
+from jaxdet.adapt.losses import ROOT_FLOOR, subspace_energy, subspace_pool
+
+POOL = 4
+
+Maps = Float[Array, "crops height width channels"]
+Pooled = Float[Array, "crops rows columns maps"]
+Kernel = Float[Array, "patch_height patch_width channels filters"]
+
+
+def pooled_length(responses: int) -> int:
+    """Cells along an axis. A last cell is kept if it is at least half full: 121 gives 30, 23 gives 6, 7 gives 2."""
+    return max(1, (responses + POOL // 2) // POOL)
+
+
+def _used(size: int, patch: int) -> int:
+    """Responses along an axis that fall in some cell."""
+    return min(size - patch + 1, POOL * pooled_length(size - patch + 1))
+
+
+def batched(maps: Maps, kernel: Kernel) -> Pooled:
+    rows, columns = map(_used, maps.shape[1:3], kernel.shape[:2])
+    responses = lax.conv_general_dilated(
+        maps[:, : rows + kernel.shape[0] - 1, : columns + kernel.shape[1] - 1].astype(kernel.dtype),
+        kernel,
+        (1, 1),
+        "VALID",
+        dimension_numbers=("NHWC", "HWIO", "NHWC"),
+    )
+    return jax.vmap(_pool)(responses)
+
+
+def crop_by_crop(maps: Maps, kernel: Kernel) -> Pooled:
+    """Patches times filters, for one crop at a time, so that its responses never leave the cache."""
+    patch_height, patch_width, channels, count = kernel.shape
+    rows, columns = map(_used, maps.shape[1:3], kernel.shape[:2])
+    run = patch_width * channels
+    matrix = kernel.reshape(-1, count)
+
+    def one(crop: Array) -> Array:
+        # In a strip that is one patch wide, each patch is a single run of memory.
+        lines = crop.reshape(len(crop), -1)
+        strips = jax.vmap(lambda x: lax.dynamic_slice(lines, (0, x * channels), (len(crop), run)))(jnp.arange(columns))
+        strips = lax.optimization_barrier(strips.reshape(columns, -1))
+        ys, xs = np.indices((rows, columns)).reshape(2, -1)
+        patches = jax.vmap(lambda y, x: lax.dynamic_slice(strips, (x, y * run), (1, patch_height * run))[0])(ys, xs)
+        return _pool(jnp.matmul(patches, matrix, preferred_element_type=jnp.float32).reshape(rows, columns, count))
+
+    return lax.map(one, maps.astype(kernel.dtype))
+
+
+def whole_map(maps: Maps, kernel: Kernel) -> Pooled:
+    """Level 3, whose one patch is the whole map."""
+    flat, matrix = maps.reshape(len(maps), -1).astype(kernel.dtype), kernel.reshape(-1, kernel.shape[-1])
+    return subspace_pool(jnp.matmul(flat, matrix, preferred_element_type=jnp.float32))[:, None, None]
+
+
+def spectrum(kernel: Kernel, height: int, width: int) -> Float[Array, "frequencies 2*channels filters"]:
+    """The kernel as `spectral` needs it for maps of this size."""
+    basis = _fourier_basis(height, width)[:, :, : kernel.shape[0], : kernel.shape[1]]
+    parts = jnp.einsum("fpyx,yxcn->fpcn", basis, kernel.astype(jnp.float32))
+    return parts.reshape(len(basis), -1, kernel.shape[-1]).astype(kernel.dtype)
+
+
+def spectral(maps: Maps, kernel_spectrum: Float[Array, "frequencies 2*channels filters"], patch: int) -> Pooled:
+    """The convolution as a product of spectra: on level 2's small, deep maps that is a fifth of the arithmetic."""
+    crops, height, width, channels = maps.shape
+    dtype = kernel_spectrum.dtype
+    rows, columns = _used(height, patch), _used(width, patch)
+    basis = _fourier_basis(height, width)
+    frequencies = len(basis)
+    # Half of a real signal's spectrum is left out, so the frequencies that have a mirror image count twice.
+    across = np.arange(frequencies) % (width // 2 + 1)
+    repeats = np.where((across == 0) | (2 * across == width), 1, 2)
+    inverse = basis[:, :, :rows, :columns] * repeats[:, None, None, None] / (height * width)
+
+    def times(a: Array | np.ndarray, b: Array) -> Array:
+        return jnp.matmul(jnp.asarray(a, dtype), b.astype(dtype), preferred_element_type=jnp.float32)
+
+    places = maps.transpose(1, 2, 0, 3).reshape(height * width, -1)
+    parts = times(basis.reshape(2 * frequencies, -1), places).reshape(frequencies, 2, crops, channels).astype(dtype)
+    real, imaginary = parts[:, 0], parts[:, 1]
+    # Rows that give the real, then the imaginary part of the product with the kernel's conjugate.
+    pairs = jnp.concatenate([jnp.concatenate([real, imaginary], 2), jnp.concatenate([imaginary, -real], 2)], 1)
+    filtered = times(pairs, kernel_spectrum).reshape(2 * frequencies, -1)
+    responses = times(inverse.reshape(2 * frequencies, -1).T, filtered).reshape(rows, columns, crops, -1)
+    return _pool(responses).transpose(2, 0, 1, 3)
+
+
+def _fourier_basis(height: int, width: int) -> Float[np.ndarray, "frequencies 2 height width"]:
+    down, across, y, x = np.ogrid[:height, : width // 2 + 1, :height, :width]
+    phase = (-2 * np.pi * (down * y / height + across * x / width)).reshape(-1, height, width)
+    return np.stack([np.cos(phase), np.sin(phase)], 1).astype(np.float32)
+
+
+def _pool(responses: Float[Array, "height width *crops filters"]) -> Float[Array, "rows columns *crops maps"]:
+    """Written as slices, which XLA fuses into one pass. The root comes after the maximum, on a sixteenth as many."""
+    height, width = responses.shape[:2]
+    rows, columns = pooled_length(height), pooled_length(width)
+    padding = [(0, POOL * rows - height), (0, POOL * columns - width)] + [(0, 0)] * (responses.ndim - 2)
+    cells = jnp.pad(responses, padding).reshape(rows, POOL, columns, POOL, *responses.shape[2:])
+    energy = jnp.zeros(())
+    for y, x in np.ndindex(min(POOL, height), min(POOL, width)):
+        energy = jnp.maximum(energy, subspace_energy(cells[:, y, :, x].astype(jnp.float32)))
+    return jnp.sqrt(energy + ROOT_FLOOR)

@@ -1,0 +1,87 @@
+"""Learning the hierarchy greedily, one level after another."""
+
+from dataclasses import replace
+from functools import partial
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Bool, Float
+
+from jaxdet.adapt.batching import map_batches
+from jaxdet.adapt.crops import Crops
+from jaxdet.adapt.hierarchy import Level, apply_level, classifier_margins, finish_level, join_levels, pooled_maps
+from jaxdet.adapt.losses import GROUP
+from jaxdet.adapt.outcome import Log
+from jaxdet.adapt.settings import HierarchySettings
+from jaxdet.adapt.training import Batch, TrainState, compiled_train_step, init_training
+
+BATCH_IMAGES = 32
+_PATCHES_PER_IMAGE = (64, 16, 1)
+
+
+class Hierarchy(NamedTuple):
+    """Three trained levels. Call it on crops to get their representation."""
+
+    levels: tuple[Level, ...]
+    states: tuple[TrainState, ...]
+
+    def __call__(self, crops: Crops) -> Float[np.ndarray, "crops features"]:
+        return self.with_margins(crops)[0]
+
+    def with_margins(self, crops: Crops) -> tuple[Float[np.ndarray, "crops features"], Float[np.ndarray, "crops 3"]]:
+        """The representation, and each level's score by its own weights `T`."""
+
+        def describe(batch: Crops) -> tuple[jax.Array, jax.Array]:
+            maps = pooled_maps(self.levels, batch)
+            return join_levels(maps), classifier_margins(self.levels, maps)
+
+        return map_batches(describe, crops)
+
+    def first_filters(self) -> Float[np.ndarray, "filters height width 3"]:
+        """The patch that each of level 1's filters stands for, with the strongest groups first and kept together."""
+        state = self.states[0]
+        patches = np.linalg.solve(state.whitening.matrix, state.params.filters).T
+        groups = patches.reshape(GROUP, -1, patches.shape[1]).swapaxes(0, 1)
+        strength = np.square(np.asarray(state.params.filters)).sum(0).reshape(GROUP, -1).sum(0)
+        return groups[np.argsort(-strength)].reshape(-1, *self.levels[0].kernel.shape[:3])
+
+
+def learn_hierarchy(
+    crops: Crops,
+    is_object: Bool[np.ndarray, " crops"],
+    previous: Hierarchy | None,
+    rng: np.random.Generator,
+    log: Log,
+    settings: HierarchySettings = HierarchySettings(),
+) -> Hierarchy:
+    """Train each level on the pooled maps of the one below. `previous` is a warm start, and stays usable."""
+    # Objects come first and the rest after them, so that every batch can be half and half.
+    half = settings.training_crops // 2
+    sides = [np.resize(rng.permutation(np.flatnonzero(side)), half) for side in (is_object, ~is_object)]
+    maps = crops[np.concatenate(sides)]
+    labels = np.repeat(np.array([1, 0], np.int32), BATCH_IMAGES // 2)
+    key = jax.random.key(rng.integers(2**31))
+    levels: list[Level] = []
+    states = []
+    for depth, (steps, patches) in enumerate(zip(settings.steps, _PATCHES_PER_IMAGE, strict=True)):
+        if levels:
+            maps = map_batches(partial(apply_level, levels[-1]), maps)
+        patch = maps.shape[1:3] if patches == 1 else tuple(map(min, settings.level.patch, maps.shape[1:3]))
+        level = replace(settings.level, patch=patch, patches_per_image=patches)
+        if previous is None:
+            state = init_training(maps, key, level)
+        else:
+            state, steps = jax.tree.map(jnp.copy, previous.states[depth]), max(1, round(steps * settings.warm_share))
+        history = []
+        for _ in range(steps):
+            rows = rng.integers(half, size=BATCH_IMAGES) + half * (1 - labels)
+            state, metrics = compiled_train_step(state, Batch(maps[rows], labels), key, level)
+            history.append(metrics)
+        first, last = jax.device_get([history[0], history[-1]])
+        losses = {name: float(value) for name, value in last.items()}
+        log({"level": depth + 1, "steps": steps, "first_loss": float(first["loss"]), **losses})
+        levels.append(finish_level(state, patch, maps.shape[1:3]))
+        states.append(state)
+    return Hierarchy(tuple(levels), tuple(states))
