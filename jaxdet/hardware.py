@@ -26,3 +26,8 @@ def compute_dtype() -> np.dtype:
     """bfloat16 where the hardware multiplies it natively. Elsewhere it is emulated, and float32 is faster."""
     native = not on_cpu() or _NATIVE_BFLOAT16_FLAGS & _cpu_flags()
     return np.dtype(jnp.bfloat16 if native else jnp.float32)
+
+
+def fastest_dtype() -> np.dtype:
+    """For models whose accuracy holds in bytes: int8 on a CPU with VNNI, which is twice as fast as bfloat16 there."""
+    return np.dtype(np.int8) if on_cpu() and "avx512_vnni" in _cpu_flags() else compute_dtype()

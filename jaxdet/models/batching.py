@@ -7,17 +7,32 @@ from itertools import groupby, islice
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 from jax.sharding import AxisType, Mesh, NamedSharding, PartitionSpec
 
 from jaxdet.hardware import on_cpu
 
 _ACCELERATOR_BATCH = 16
+# On a CPU every call maps its scratch memory afresh, which for DETR costs a quarter of the time of a frame.
+_CPU_BATCHES_A_CALL = 8
+
+Function = Callable[[Any, jax.Array], Any]
 
 
 @partial(jax.jit, static_argnums=(0, 1))
-def _apply(function: Callable[[Any, jax.Array], Any], structure: Any, leaves: list[jax.Array], batch: jax.Array) -> Any:
-    return function(jax.tree.unflatten(structure, leaves), batch)
+def _apply(function: Function, structure: Any, leaves: list[jax.Array], batches: jax.Array, filled: jax.Array) -> Any:
+    """`function` on the first `filled` batches. The others give zeros, and take no time."""
+    run = jax.jit(partial(function, jax.tree.unflatten(structure, leaves)))
+    if len(batches) == 1:
+        return jax.tree.map(lambda leaf: leaf[None], run(batches[0]))
+
+    def fill(index: jax.Array, outputs: Any) -> Any:
+        return jax.tree.map(lambda whole, part: whole.at[index].set(part), outputs, run(batches[index]))
+
+    shapes = run.eval_shape(batches[0])
+    empty = jax.tree.map(lambda leaf: jnp.zeros((len(batches), *leaf.shape), leaf.dtype), shapes)
+    return jax.lax.fori_loop(0, filled, fill, empty)
 
 
 class Batched:
@@ -28,11 +43,12 @@ class Batched:
     tuple of models. Outputs that `function` does not return are neither computed nor copied.
     """
 
-    def __init__(self, function: Callable[[Any, jax.Array], Any], model: Any, batch_size: int | None = None) -> None:
+    def __init__(self, function: Function, model: Any, batch_size: int | None = None) -> None:
         mesh = Mesh(jax.local_devices(), ("batch",), axis_types=(AxisType.Auto,))
-        self._sharding = NamedSharding(mesh, PartitionSpec("batch"))
+        self._sharding = NamedSharding(mesh, PartitionSpec(None, "batch"))
         # One image at a time keeps a CPU's activations in its cache.
         self._size = mesh.size * (batch_size or (1 if on_cpu() else _ACCELERATOR_BATCH))
+        self._batches = _CPU_BATCHES_A_CALL if on_cpu() else 1
         # Flattened once: walking the modules on every call takes longer than a GPU needs for the batch.
         leaves, structure = jax.tree.flatten(model)
         self._run = partial(_apply, function, structure, jax.device_put(leaves, NamedSharding(mesh, PartitionSpec())))
@@ -40,16 +56,23 @@ class Batched:
     def __call__(self, images: Iterable[np.ndarray]) -> Iterator[Any]:
         running: deque[tuple[Any, int]] = deque()
         for _, alike in groupby(images, np.shape):
-            while chunk := list(islice(alike, self._size)):  # noqa: B031
-                batch = np.stack(chunk + chunk[-1:] * (self._size - len(chunk)))
-                running.append((self._run(jax.device_put(batch, self._sharding)), len(chunk)))
+            while chunk := list(islice(alike, self._batches * self._size)):  # noqa: B031
+                running.append((self._start(chunk), len(chunk)))
                 # The device works on this batch while the caller takes the last and makes the next.
                 if len(running) > 1:
                     yield from _unstack(*running.popleft())
         while running:
             yield from _unstack(*running.popleft())
 
+    def _start(self, chunk: list[np.ndarray]) -> Any:
+        padded = np.zeros((self._batches * self._size, *chunk[0].shape), chunk[0].dtype)
+        np.stack(chunk, out=padded[: len(chunk)])
+        batches = jax.device_put(padded.reshape(self._batches, self._size, *chunk[0].shape), self._sharding)
+        return self._run(batches, np.int32(-(-len(chunk) // self._size)))
+
 
 def _unstack(output: Any, count: int) -> Iterator[Any]:
     leaves, structure = jax.tree.flatten(jax.device_get(output))
-    return (jax.tree.unflatten(structure, [leaf[row] for leaf in leaves]) for row in range(count))
+    for position in range(count):
+        # Copied, so that a result which the caller keeps does not hold on to its whole batch.
+        yield jax.tree.unflatten(structure, [leaf[divmod(position, leaf.shape[1])].copy() for leaf in leaves])

@@ -12,7 +12,7 @@ from jax.typing import DTypeLike
 from safetensors import SafetensorError, safe_open
 
 from jaxdet.errors import JaxdetError
-from jaxdet.hardware import compute_dtype
+from jaxdet.hardware import compute_dtype, on_cpu
 from jaxdet.models.hub import model_file
 
 
@@ -47,8 +47,10 @@ class Weights:
     prefix: str = ""
 
     @classmethod
-    def open(cls, model: str | Path, dtype: DTypeLike | None, renames: Mapping[str, str]) -> "Weights":
+    def open(cls, model: str | Path, dtype: DTypeLike, renames: Mapping[str, str]) -> "Weights":
         """`renames` maps patterns to replacements, applied in order to the stored names."""
+        if np.dtype(dtype) == np.int8 and not on_cpu():
+            raise JaxdetError("int8 is for CPUs only; on an accelerator use bfloat16")
         path = model_file(model, "model.safetensors")
         try:
             file = safe_open(path, framework="numpy")
@@ -57,8 +59,15 @@ class Weights:
         names = stored = file.keys()
         for pattern, replacement in renames.items():
             names = [re.sub(pattern, replacement, name) for name in names]
-        chosen = compute_dtype() if dtype is None else np.dtype(dtype)
-        return cls(path, file, dict(zip(names, stored, strict=True)), chosen)
+        return cls(path, file, dict(zip(names, stored, strict=True)), np.dtype(dtype))
+
+    @property
+    def float_dtype(self) -> np.dtype:
+        """The type for layers that stay floating-point when the others are bytes."""
+        return compute_dtype() if self.dtype == np.int8 else self.dtype
+
+    def in_type(self, dtype: DTypeLike) -> "Weights":
+        return replace(self, dtype=np.dtype(dtype))
 
     def __truediv__(self, name: str | int) -> "Weights":
         return replace(self, prefix=f"{self.prefix}{name}.")

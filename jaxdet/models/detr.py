@@ -10,12 +10,11 @@ from flax import nnx
 from jax.typing import DTypeLike
 from jaxtyping import Array, Float
 
-from jaxdet.models import resnet
+from jaxdet.hardware import fastest_dtype
+from jaxdet.models import DETR, resnet
 from jaxdet.models.checkpoint import Weights, read_settings, require
 from jaxdet.models.layers import Attention, LayerNorm, Linear, Mlp
 from jaxdet.models.pixels import Normalisation, Pictures
-
-DETR = "facebook/detr-resnet-50"
 
 _RENAMES = {
     r"^model\.": "",
@@ -23,6 +22,19 @@ _RENAMES = {
     r"\.o_proj": ".out_proj",
     r"\.mlp\.": ".",
     **resnet.RENAMES,
+}
+# COCO names these classes and labels no object with them.
+_UNTRAINED = {
+    12: "street sign",
+    26: "hat",
+    29: "shoe",
+    30: "eye glasses",
+    45: "plate",
+    66: "mirror",
+    68: "window",
+    69: "desk",
+    71: "door",
+    83: "blender",
 }
 
 Tokens = Float[Array, "batch tokens width"]
@@ -79,6 +91,8 @@ class Detr(nnx.Module):
             return nnx.List(Layer(layer, heads) for layer in (weights / side / "layers").numbered())
 
         self.backbone = resnet.ResNet(weights / "backbone", normalise, dilated=bool(config.get("dilation")))
+        # The transformer's products are too small to repay rounding to bytes.
+        weights = weights.in_type(weights.float_dtype)
         self.project = Linear.load(weights / "input_projection")
         self.encoder, self.decoder = layers("encoder"), layers("decoder")
         self.query_positions = nnx.data(weights["query_position_embeddings.weight"][None])
@@ -91,10 +105,11 @@ class Detr(nnx.Module):
         )
         names = config.get("id2label", {})
         self.names = tuple(names.get(str(index), f"LABEL_{index}") for index in range(len(self.classify.bias) - 1))
+        self.no_object_weight = config.get("eos_coefficient", 0.1)
 
     @property
     def class_names(self) -> dict[int, str]:
-        return {index: name for index, name in enumerate(self.names) if name != "N/A"}
+        return {index: name for index, name in enumerate(self.names) if name != "N/A" and _UNTRAINED.get(index) != name}
 
     def __call__(self, images: Pictures) -> DetrOutput:
         maps = self.backbone(images).maps
@@ -121,4 +136,4 @@ def load_detr(model: str | Path = DETR, *, dtype: DTypeLike | None = None) -> De
     require(model, config, model_type="detr", position_embedding_type="sine", activation_function="relu")
     resnet.require_plain_resnet(model, config.get("backbone_config") or {"backbone": config.get("backbone")})
     normalise = Normalisation.from_settings(read_settings(model, "preprocessor_config.json"))
-    return jax.device_put(Detr(Weights.open(model, dtype, _RENAMES), config, normalise))
+    return jax.device_put(Detr(Weights.open(model, dtype or fastest_dtype(), _RENAMES), config, normalise))

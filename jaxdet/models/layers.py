@@ -9,14 +9,20 @@ from flax import nnx
 from jax.typing import DTypeLike
 from jaxtyping import Array, Float
 
+from jaxdet.hardware import on_cpu
+from jaxdet.models import int8
 from jaxdet.models.checkpoint import Weights
 
 
+def precision(dtype: DTypeLike) -> jax.lax.Precision | None:
+    """A GPU would otherwise round float32 to TF32."""
+    return jax.lax.Precision.HIGHEST if dtype == jnp.float32 else None
+
+
 def product(subscripts: str, a: Array, b: Array, dtype: DTypeLike) -> Array:
-    # Asking for float32 output is what selects XLA's fast bfloat16 kernels on a CPU. HIGHEST rules out TF32 on a GPU.
-    precision = jax.lax.Precision.HIGHEST if dtype == jnp.float32 else None
+    # Asking for float32 output is what selects XLA's fast bfloat16 kernels on a CPU.
     return jnp.einsum(
-        subscripts, a.astype(dtype), b.astype(dtype), precision=precision, preferred_element_type=jnp.float32
+        subscripts, a.astype(dtype), b.astype(dtype), precision=precision(dtype), preferred_element_type=jnp.float32
     )
 
 
@@ -25,16 +31,24 @@ def along_last(vector: Array, like: Array) -> Array:
 
 
 class Linear(nnx.Module):
-    def __init__(self, weight: Float[np.ndarray, "out *inputs"], bias: Float[np.ndarray, " out"], dtype: DTypeLike):
-        self.weight = nnx.data(weight.reshape(len(weight), -1).astype(dtype))
-        self.bias = nnx.data(bias)
+    def __init__(self, weight: Float[np.ndarray, "out *inputs"], bias: np.ndarray, dtype: DTypeLike) -> None:
+        weight = weight.reshape(len(weight), -1)
+        if dtype == jnp.int8:
+            weight, step = int8.round_weight(weight)
+            self.step, self.sums = nnx.data(step[None]), nnx.data(weight.sum(1, dtype=np.float32)[None])
+        self.weight, self.bias = nnx.data(weight.astype(dtype)), nnx.data(bias)
 
     @classmethod
     def load(cls, weights: Weights) -> "Linear":
         return cls(weights["weight"], weights["bias"], weights.dtype)
 
     def __call__(self, x: Float[Array, "*rows inputs"]) -> Float[Array, "*rows out"]:
-        y = product("ri,oi->ro", x.reshape(-1, x.shape[-1]), self.weight, self.weight.dtype)
+        rows = x.reshape(-1, x.shape[-1])
+        if self.weight.dtype == jnp.int8:
+            rows, step, zero = int8.round_rows(rows)
+            y = (int8.byte_product(rows, self.weight) - zero * self.sums) * step * self.step
+        else:
+            y = product("ri,oi->ro", rows, self.weight, self.weight.dtype)
         return (y + self.bias[None]).reshape(*x.shape[:-1], len(self.bias))
 
 
@@ -74,6 +88,8 @@ class Attention(nnx.Module):
         self.value = Linear(matrices[2], biases[2], weights.dtype)
         self.out = Linear.load(weights / "out_proj")
         self.heads = heads
+        # XLA has no batched product of narrower types on a CPU, so rounding would only add a pass.
+        self.dtype = np.dtype(np.float32) if on_cpu() else weights.dtype
 
     def __call__(
         self,
@@ -85,9 +101,8 @@ class Attention(nnx.Module):
         def split(x: Array) -> Array:
             return x.reshape(*x.shape[:2], self.heads, x.shape[2] // self.heads).swapaxes(1, 2)
 
-        dtype = self.out.weight.dtype
-        logits = product("bhqd,bhkd->bhqk", split(self.query(queries)), split(self.key(keys)), dtype)
+        logits = product("bhqd,bhkd->bhqk", split(self.query(queries)), split(self.key(keys)), self.dtype)
         if bias is not None:
             logits += bias[:, None]
-        mixed = product("bhqk,bhkd->bhqd", jax.nn.softmax(logits), split(self.value(values)), dtype)
+        mixed = product("bhqk,bhkd->bhqd", jax.nn.softmax(logits), split(self.value(values)), self.dtype)
         return self.out(mixed.swapaxes(1, 2).reshape(queries.shape))

@@ -7,13 +7,17 @@ from typing import NamedTuple
 import jax
 import jax.numpy as jnp
 from flax import nnx
+from jax.experimental.xla_metadata import set_xla_metadata
 from jax.typing import DTypeLike
 from jaxtyping import Array, Float
 
 from jaxdet.errors import JaxdetError
+from jaxdet.hardware import compute_dtype, on_cpu
 from jaxdet.models.checkpoint import Weights, read_settings, require
-from jaxdet.models.convolution import Convolution
+from jaxdet.models.convolution import load_convolution
+from jaxdet.models.maps import Map, ScaledMap, max_pool, rectify
 from jaxdet.models.pixels import Normalisation, Pictures
+from jaxdet.models.stem import ByteStem, FloatStem
 
 RESNET50 = "microsoft/resnet-50"
 RESNET18 = "timm/resnet18.a1_in1k"
@@ -29,8 +33,6 @@ RENAMES = {
     r"shortcut\.normalization": "downsample.1",
 }
 
-Map = Float[Array, "batch rows columns channels"]
-
 
 class ResNetOutput(NamedTuple):
     maps: tuple[Map, ...]
@@ -42,20 +44,31 @@ class ResNetOutput(NamedTuple):
 class Block(nnx.Module):
     """A basic block of two convolutions, or a bottleneck of three. The first 3x3 takes the stride."""
 
-    def __init__(self, weights: Weights, stride: int, dilation: int) -> None:
+    def __init__(self, weights: Weights, input_dtype: DTypeLike, stride: int, dilation: int) -> None:
         spacings = [(1, 1), (stride, dilation), (1, 1)] if "conv3" in weights else [(stride, dilation), (1, dilation)]
+        entry = weights.in_type(input_dtype)
         self.path = nnx.List(
-            Convolution(weights / f"conv{number}", weights / f"bn{number}", *spacing)
-            for number, spacing in enumerate(spacings, 1)
+            load_convolution((weights if index else entry) / f"conv{index + 1}", weights / f"bn{index + 1}", *spacing)
+            for index, spacing in enumerate(spacings)
         )
         projected = "downsample" in weights
-        self.shortcut = Convolution(weights / "downsample.0", weights / "downsample.1", stride) if projected else None
+        self.shortcut = load_convolution(entry / "downsample.0", entry / "downsample.1", stride) if projected else None
+        self.dtype = weights.dtype
 
-    def __call__(self, x: Map) -> Map:
+    def __call__(self, x: ScaledMap) -> ScaledMap:
         y = x
         for convolution in self.path[:-1]:
-            y = jax.nn.relu(convolution(y))
-        return jax.nn.relu(self.path[-1](y) + (self.shortcut(x) if self.shortcut else x)).astype(x.dtype)
+            y = rectify([convolution(y)], self.dtype)
+        return rectify([self.path[-1](y), self.shortcut(x) if self.shortcut else x], self.dtype)
+
+
+_run_block = jax.jit(Block.__call__)
+
+
+def run_apart(block: Block, x: ScaledMap) -> ScaledMap:
+    """Keep a block out of its neighbours' fusions, or XLA on a CPU sums all earlier shortcuts again in each block."""
+    y = _run_block(block, x)
+    return y._replace(values=set_xla_metadata(y.values, inlineable="false")) if on_cpu() else y
 
 
 class ResNet(nnx.Module):
@@ -65,21 +78,21 @@ class ResNet(nnx.Module):
         def stage(number: int) -> nnx.List:
             dilation = 2 if dilated and number == 4 else 1
             first, *rest = (weights / f"layer{number}").numbered()
-            stride = 1 if number == 1 else 2 // dilation
-            return nnx.List([Block(first, stride, 1), *(Block(block, 1, dilation) for block in rest)])
+            stride, entry = (1, self.stem_dtype) if number == 1 else (2 // dilation, weights.dtype)
+            return nnx.List([Block(first, entry, stride, 1), *(Block(b, weights.dtype, 1, dilation) for b in rest)])
 
-        self.normalise = normalise
-        self.stem = Convolution(weights / "conv1", weights / "bn1", stride=2)
+        # Later layers amplify faint contrasts in the stem's output, which bytes would round away.
+        self.stem_dtype = weights.float_dtype
+        self.stem = (ByteStem if weights.dtype == jnp.int8 else FloatStem)(weights, normalise)
         self.stages = nnx.List(stage(number) for number in range(1, stages + 1))
 
     def __call__(self, images: Pictures) -> ResNetOutput:
-        x = self.stem(self.normalise(images))
-        x = jax.nn.relu(nnx.max_pool(x, (3, 3), (2, 2), ((1, 1), (1, 1)))).astype(self.stem.kernel.dtype)
+        x = rectify([max_pool(self.stem(images))], self.stem_dtype)
         maps = []
         for stage in self.stages:
             for block in stage:
-                x = block(x)
-            maps.append(x.astype(jnp.float32))
+                x = run_apart(block, x)
+            maps.append(x.widen())
         return ResNetOutput(tuple(maps), maps[-1].mean((1, 2)))
 
 
@@ -101,4 +114,4 @@ def load_resnet(model: str | Path = RESNET50, *, stages: int = 4, dtype: DTypeLi
         normalise = Normalisation(tuple(timm["mean"]), tuple(timm["std"]))
     else:
         normalise = Normalisation.from_settings(read_settings(model, "preprocessor_config.json"))
-    return jax.device_put(ResNet(Weights.open(model, dtype, RENAMES), normalise, stages))
+    return jax.device_put(ResNet(Weights.open(model, dtype or compute_dtype(), RENAMES), normalise, stages))

@@ -11,6 +11,7 @@ from jax.typing import DTypeLike
 from jaxtyping import Array, Float, Shaped
 from PIL import Image
 
+from jaxdet.hardware import fastest_dtype, on_cpu
 from jaxdet.models.checkpoint import Weights, read_settings, require
 from jaxdet.models.layers import Attention, LayerNorm, Linear, Mlp
 from jaxdet.models.pixels import Normalisation, Picture, Pictures, resize
@@ -73,6 +74,8 @@ class ImageTower(nnx.Module):
         self.embed = Linear(kernel.transpose(0, 2, 3, 1), patches["bias"], weights.dtype)
         self.positions = nnx.data(positions.reshape(1, grid, grid, -1))
         self.encoder = Encoder(weights, "post_layernorm", settings)
+        # The head works on one row an image, and for one row a CPU would widen the weights on every call.
+        weights = weights.in_type(jnp.float32) if on_cpu() else weights
         self.probe = nnx.data(weights["head.probe"])
         self.attend = Attention(weights / "head.attention", settings.heads)
         self.mlp_norm = LayerNorm(weights / "head.layernorm", settings.epsilon)
@@ -105,7 +108,7 @@ class ImageTower(nnx.Module):
         return unit(x + self.mlp(self.mlp_norm(x)))
 
 
-def open_tower(model: str | Path, tower: str, dtype: DTypeLike | None) -> tuple[Weights, TowerSettings]:
+def open_tower(model: str | Path, tower: str, dtype: DTypeLike) -> tuple[Weights, TowerSettings]:
     config = read_settings(model)
     require(model, config, model_type="siglip")
     own = config.get(f"{tower}_config", {})
@@ -116,5 +119,5 @@ def open_tower(model: str | Path, tower: str, dtype: DTypeLike | None) -> tuple[
 
 def load_image_tower(model: str | Path = SIGLIP, *, dtype: DTypeLike | None = None) -> ImageTower:
     """Load by Hub name or from a folder. The type defaults to the hardware's fastest."""
-    weights, settings = open_tower(model, "vision", dtype)
+    weights, settings = open_tower(model, "vision", dtype or fastest_dtype())
     return jax.device_put(ImageTower(weights, settings, read_settings(model, "preprocessor_config.json")))

@@ -10,6 +10,7 @@ from jax.typing import DTypeLike
 from jaxtyping import Array, Float, Int
 from tokenizers import Tokenizer
 
+from jaxdet.hardware import compute_dtype
 from jaxdet.models.batching import Batched
 from jaxdet.models.checkpoint import Weights, damaged, read_settings
 from jaxdet.models.hub import model_file
@@ -51,7 +52,7 @@ class TextEmbedder:
 
 def load_text_embedder(model: str | Path = SIGLIP, *, dtype: DTypeLike | None = None) -> TextEmbedder:
     """Load by Hub name or from a folder. The type defaults to the hardware's fastest."""
-    weights, settings = open_tower(model, "text", dtype)
+    weights, settings = open_tower(model, "text", dtype or compute_dtype())
     tower = TextTower(weights, settings)
     path = model_file(model, "tokenizer.json")
     try:
