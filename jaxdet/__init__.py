@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from jaxdet.jobs.adapt import adapt_video as adapt_video
     from jaxdet.jobs.demo import demo as demo
     from jaxdet.jobs.convert import convert as convert
+    from jaxdet.jobs.detect import detect as detect
     from jaxdet.jobs.evaluate import evaluate as evaluate
     from jaxdet.jobs.render import render as render
     from jaxdet.media.video import open_video as open_video
@@ -29,6 +30,7 @@ _HOMES = {
     "write_boxes": "jaxdet.formats",
     "open_video": "jaxdet.media.video",
     "adapt_video": "jaxdet.jobs.adapt",
+    "detect": "jaxdet.jobs.detect",
     "demo": "jaxdet.jobs.demo",
     "convert": "jaxdet.jobs.convert",
     "render": "jaxdet.jobs.render",

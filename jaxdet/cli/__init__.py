@@ -6,11 +6,13 @@ from importlib import import_module
 
 import tyro
 
+from jaxdet.cli.environment import prepare_environment
 from jaxdet.cli.output import complain, show_warnings
 from jaxdet.errors import JaxdetError
 
 COMMANDS: list[str] = [
     "demo",
+    "detect",
     "adapt",
     "evaluate",
     "convert",
@@ -21,6 +23,8 @@ COMMANDS: list[str] = [
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run one command and return its exit status."""
+    if argv is None:
+        prepare_environment()
     arguments = list(sys.argv[1:] if argv is None else argv)
     # Only the chosen command is imported, so that none pays for another's dependencies.
     chosen = [name for name in COMMANDS if arguments[:1] == [name]] or COMMANDS
