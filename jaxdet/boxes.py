@@ -3,6 +3,7 @@
 Boxes are `xyxy` in pixels from 0. Frames are positions in the decoder's output, from 0.
 """
 
+import unicodedata
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -75,7 +76,8 @@ class Detections:
     def from_supervision(cls, frames: Iterable[Any] | Mapping[int, Any]) -> "Detections":
         """Join supervision's `Detections`: one a frame from the first on, or a mapping from frame to them."""
         parts = []
-        for frame, found in frames.items() if isinstance(frames, Mapping) else enumerate(frames):
+        numbered: Iterable[tuple[int, Any]] = frames.items() if isinstance(frames, Mapping) else enumerate(frames)
+        for frame, found in numbered:
             if len(found.xyxy):
                 data = {name: np.asarray(values) for name, values in found.data.items()}
                 names = data.pop("class_name", np.array([])).tolist()
@@ -107,6 +109,11 @@ class Detections:
     def __getitem__(self, rows: Any) -> "Detections":
         extra = {name: values[rows] for name, values in self.extra.items()}
         return replace(self, **{name: getattr(self, name)[rows] for name in _COLUMNS}, extra=extra)
+
+
+def class_key(name: str) -> str:
+    """Equal for two spellings of one class, such as `Car` and `car`."""
+    return unicodedata.normalize("NFKC", name).strip().casefold()
 
 
 def group_rows(keys: Int[np.ndarray, " boxes"]) -> Iterator[tuple[int, Int[np.ndarray, " group"]]]:

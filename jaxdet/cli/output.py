@@ -2,7 +2,7 @@
 
 import logging
 import sys
-from functools import cache
+import warnings
 
 
 def printable(text: str) -> str:
@@ -18,10 +18,19 @@ def complain(line: str) -> None:
 
 
 class _Warnings(logging.Handler):
+    """Each warning once, although a video may be read several times."""
+
+    def __init__(self) -> None:
+        super().__init__(logging.WARNING)
+        self.seen: set[str] = set()
+
     def emit(self, record: logging.LogRecord) -> None:
-        complain(f"warning: {record.getMessage()}")
+        if (message := record.getMessage()) not in self.seen:
+            self.seen.add(message)
+            complain(f"warning: {message}")
 
 
-@cache
 def show_warnings() -> None:
-    logging.getLogger("jaxdet").addHandler(_Warnings(logging.WARNING))
+    logging.getLogger("jaxdet").handlers = [_Warnings()]
+    # Pillow remarks on odd tags and large images, which our own messages cover.
+    warnings.filterwarnings("ignore", module="PIL")

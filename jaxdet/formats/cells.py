@@ -8,8 +8,9 @@ from jaxtyping import Bool
 
 from jaxdet.boxes import ABSENT
 from jaxdet.formats.draft import Draft, number_text
+from jaxdet.formats.grid import TEXT
 from jaxdet.formats.spreadsheet import join_rows, protect
-from jaxdet.formats.table import NUMBER, TEXT, Table
+from jaxdet.formats.table import NUMBER, Table
 
 Edits = Mapping[str, tuple[Bool[np.ndarray, " boxes"], np.ndarray]]
 """For each column, the boxes whose cell changes, and the values of all boxes."""
@@ -29,7 +30,8 @@ def edit_table(table: Table, draft: Draft, edits: Edits, decimal_mark: str) -> T
     cells = np.hstack([cells[:, :width], np.full((len(cells), len(added)), "", TEXT), cells[:, width:]])
     for name, (rows, values) in edits.items():
         if rows.any():
-            cells[rows, columns[name]] = _texts(values[rows].tolist(), decimal_mark)
+            padding = np.where(np.strings.startswith(cells[rows, columns[name]], " "), " ", "").astype(TEXT)
+            cells[rows, columns[name]] = padding + np.array(_texts(values[rows].tolist(), decimal_mark), TEXT)
     header = [*table.header[:width], *map(protect, added), *table.header[width:]] if table.header else ()
     return replace(table, cells=cells, header=header, columns=columns)
 
@@ -55,4 +57,5 @@ def table_bytes(table: Table) -> bytes:
     risky &= cells != str(ABSENT)
     cells[risky] = [cell if NUMBER.fullmatch(cell) else protect(cell.lstrip()) for cell in cells[risky].tolist()]
     rows = (row for start in range(0, len(cells), 4096) for row in cells[start : start + 4096].tolist())
-    return (table.title + join_rows(rows, table.separator, table.line_end)).encode(table.encoding)
+    title, separator, line_end, encoding = table.layout
+    return (title + join_rows(rows, separator, line_end)).encode(encoding, "backslashreplace")

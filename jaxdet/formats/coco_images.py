@@ -24,6 +24,8 @@ def image_key(image_id: object) -> str:
 
 
 def _found(request: Request, ids: list[Any], names: list[str], resolved: Resolved) -> BoxFile:
+    if not all(isinstance(key, int | float | str) for key in ids):
+        raise JaxdetError(f"{request.path}: an image id is neither a number nor a string")
     if len(set(resolved.frames)) < len(ids) or len(set(map(image_key, ids))) < len(ids):
         raise JaxdetError(f"{request.path}: two of its images have the same id or the same frame")
     return BoxFile(
@@ -89,7 +91,7 @@ def result_images(request: Request, results: list[dict[str, Any]]) -> BoxFile:
         return _found(request, ids, [], Resolved([numbering.frames(frame) for frame in frames], numbering))
     if reference and reference.image_ids and request.frame_base is None:
         known = set(map(image_key, reference.image_ids.values()))
-        if known >= set(map(image_key, ids)) or request.options.sequence:
+        if known >= set(map(image_key, ids)) or not all("file_name" in item for item in items):
             found = _found(request, [], [], Resolved([], reference.numbering))
             return replace(found, image_ids=reference.image_ids, names=reference.names)
     # Ultralytics turns the name 000012 into the id 12.

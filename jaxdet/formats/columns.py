@@ -8,7 +8,7 @@ import numpy as np
 from jaxtyping import Float, Int
 from numpy.typing import ArrayLike
 
-from jaxdet.boxes import ABSENT, IGNORE, Detections
+from jaxdet.boxes import ABSENT, IGNORE, Detections, class_key
 from jaxdet.errors import JaxdetError
 from jaxdet.formats.boxfile import Request
 from jaxdet.limits import MAX_BOXES_A_FRAME, MAX_COORDINATE, MAX_FRAME_NUMBER
@@ -63,8 +63,11 @@ def number_classes(names: Sequence[str]) -> tuple[Int[np.ndarray, " boxes"], dic
     distinct = sorted(set(names) - {""})
     if all(re.fullmatch(r"-?[0-9]{1,15}", name) for name in distinct):
         return np.array([int(name or ABSENT) for name in names], np.int64), {}
-    ids = {name: key for key, name in enumerate(distinct)}
-    return np.array([ids.get(name, ABSENT) for name in names], np.int64), dict(enumerate(distinct))
+    spellings = {class_key(name): name for name in distinct}
+    position = {key: number for number, key in enumerate(sorted(spellings))}
+    ids = {name: position[class_key(name)] for name in distinct}
+    class_names = {number: spellings[key] for key, number in position.items()}
+    return np.array([ids.get(name, ABSENT) for name in names], np.int64), class_names
 
 
 def xywh_to_xyxy(xywh: Float[np.ndarray, "boxes 4"]) -> Float[np.ndarray, "boxes 4"]:

@@ -15,7 +15,7 @@ from jaxdet.errors import JaxdetError
 from jaxdet.formats.boxfile import BoxFile, Numbering, Request
 from jaxdet.formats.columns import NO_CLASS
 from jaxdet.formats.names import resolve_names, shifted
-from jaxdet.formats.options import Format
+from jaxdet.formats.options import FOLDER_FORMATS, Format
 
 if TYPE_CHECKING:
     from jaxdet.media.video import Video
@@ -57,7 +57,11 @@ class Draft:
     @property
     def template(self) -> BoxFile | None:
         """The source, if it is in this format: whatever did not change is copied from it."""
-        return self.source if self.source and self.source.format == self.format else None
+        return (
+            self.source
+            if self.source and self.source.format == self.format and self.source.original is not None
+            else None
+        )
 
     def numbering(self, convention: int) -> Numbering:
         return self.template.numbering if self.template else Numbering(convention)
@@ -116,23 +120,26 @@ class Draft:
 
     def listed_frames(self) -> list[int]:
         """For formats that list images: those with boxes, and the other examined ones."""
-        if self.source and self.source.names and (self.template or self.source.doubt):
-            return sorted({*self.source.names, *self.boxes.frame.tolist()})
-        last = max(int(self.boxes.frame.max(initial=0)), *(self.source.names if self.source else ()), 0)
-        count = self.video.frame_count if self.video else last + 1
+        frames, named = self.boxes.frame.tolist(), self.source.names if self.source else {}
+        if self.source and named and (self.template or self.source.doubt):
+            return sorted({*frames, *named})
+        # A file for frame 0 shows how a folder's names count.
+        first = [0] if self.format in FOLDER_FORMATS and not self.template else []
+        if self.format in FOLDER_FORMATS and not self.video:
+            return sorted({*frames, *named, *first})
+        count = self.video.frame_count if self.video else max([*frames, *named, 0]) + 1
         if count > _MOST_FRAMES_LISTED:
             raise JaxdetError(f"{self.path}: this format lists every frame, and the limit is {_MOST_FRAMES_LISTED:,}")
-        frames = np.arange(count)
-        return np.union1d(frames[self.source.examined(frames)] if self.source else frames, self.boxes.frame).tolist()
+        examined = np.flatnonzero(self.source.examined(np.arange(count))).tolist() if self.source else range(count)
+        return sorted({*frames, *examined, *first})
 
-    def names(self, frames: list[int], pattern: str = "frame_{0:06}") -> dict[int, str]:
-        """Image names: the source's or the video's if a reader would get these frames from them, else `pattern`."""
+    def names(self, frames: list[int], prefix: str = "frame_", digits: int = 6, base: int = 0) -> dict[int, str]:
+        """Image names: the source's or the video's if a reader would get these frames from them, else numbered."""
         for names in self._known_names(frames):
-            if len(set(names)) < len(frames) or None in names:
-                continue
-            if self.template or (self.source and self.source.doubt) or self._reads_back(names, frames):
+            unique = len(set(names)) == len(frames) and None not in names
+            if unique and (self.template or (self.source and self.source.doubt) or self._reads_back(names, frames)):
                 return dict(zip(frames, names, strict=True))
-        return {frame: pattern.format(frame, frame + 1) for frame in frames}
+        return {frame: f"{prefix}{self.numbering(base).numbers(frame):0{digits}}" for frame in frames}
 
     def _reads_back(self, names: list[str], frames: list[int]) -> bool:
         try:

@@ -12,7 +12,8 @@ from jaxdet.formats.cells import edit_table, table_bytes
 from jaxdet.formats.columns import record, whole, xywh_to_xyxy, xyxy_to_xywh
 from jaxdet.formats.documents import read_lines
 from jaxdet.formats.draft import Draft, pixels
-from jaxdet.formats.table import NUMBER, TEXT, Table
+from jaxdet.formats.grid import COMMA_HINT, TEXT
+from jaxdet.formats.table import NUMBER, Table
 
 _BOX = ("left", "top", "width", "height")
 _COLUMNS = ("frame", "id", *_BOX, "score", "class", "visibility")
@@ -29,22 +30,36 @@ def is_row(cells: list[str]) -> bool:
 
 
 def blank(path: Path) -> Table:
-    return Table(path, np.empty((0, 10), TEXT), {}, np.empty(0, np.int64))
+    return Table(path, np.empty((0, 10), TEXT), np.empty(0, np.int64))
 
 
-def read(request: Request, table: Table) -> BoxFile:
-    width = table.cells.shape[1]
-    while len(table) and (np.strings.strip(table.cells[:, width - 1]) == "").all():
-        width -= 1
-    if width < 6:
+def _name_columns(table: Table) -> tuple[Table, int]:
+    """The table with named columns, and their number without empty ones at either side."""
+    start, stop = 0, table.cells.shape[1]
+    while len(table) and not table.filled(start):
+        start += 1
+    while len(table) and not table.filled(stop - 1):
+        stop -= 1
+    if (width := stop - start) < 6:
         raise JaxdetError(
             f"{table.where(0)}: {width} columns, where MOTChallenge has frame, id, left, top, width, height and "
             "score; for Ultralytics labels give their folder"
         )
+    uneven = width > 10 or (table.cells[:, stop - 1] == "").any()
+    if (
+        uneven
+        and table.layout.separator == ","
+        and not (np.strings.find(table.cells, ".") >= 0).any()
+        and not (np.strings.find(table.cells, ",") >= 0).any()
+    ):
+        raise JaxdetError(f"{table.where(0)}: rows of up to {width} whole numbers are not MOTChallenge; {COMMA_HINT}")
     # Only files of nine columns have class and visibility: in those of ten, they are world coordinates.
-    table = replace(
-        table, columns={name: column for column, name in enumerate(_COLUMNS[: 9 if width == 9 else min(width, 7)])}
-    )
+    names = _COLUMNS[: 9 if width == 9 else min(width, 7)]
+    return replace(table, columns={name: column for column, name in enumerate(names, start)}), width
+
+
+def read(request: Request, table: Table) -> BoxFile:
+    table, width = _name_columns(table)
     values = table.numbers(*_COLUMNS[: min(width, 7)])
     score = values[:, 6] if width > 6 else None
     looks_like_truth = score is not None and np.isin(score, (0, 1)).all() and (values[:, 1] >= 0).all()

@@ -21,9 +21,14 @@ class Resolved(NamedTuple):
     doubt: str | None = None
 
 
-def image_stem(file_name: str) -> str:
+def image_stem(path: str) -> str:
     """The last part of a path of any system, so that no name leads outside a folder."""
-    return _IMAGE_SUFFIX.sub("", re.split(r"[/\\]", file_name.strip())[-1])
+    return _IMAGE_SUFFIX.sub("", re.split(r"[/\\]", path.strip())[-1])
+
+
+def file_name(stem: str, suffix: str) -> str:
+    """A name for an image's labels that a reader will not pass over as hidden, or as the list of classes."""
+    return f"_{stem}{suffix}" if stem in ("", "classes") or stem.startswith(".") else f"{stem}{suffix}"
 
 
 def choose_sequence(request: Request, videos: Sequence[str]) -> list[bool]:
@@ -43,12 +48,14 @@ def videos_of(request: Request, file_names: Sequence[str]) -> list[str]:
     """The video of each image: its folder or the start of its name, where that alone tells equal numbers apart."""
     parts = [_NUMBERED.fullmatch(image_stem(name)) for name in file_names]
     numbers = [part[2] for part in parts if part]
-    if len(numbers) < len(parts) or len(set(numbers)) == len(numbers) and not request.options.sequence:
+    starts = [part[1].rstrip("_- ") for part in parts if part]
+    asked = request.options.sequence or (request.video and request.video.path.stem in starts)
+    if len(numbers) < len(parts) or (len(set(numbers)) == len(numbers) and not asked):
         return [""] * len(file_names)
     folders = [[folder for folder in re.split(r"[/\\]", name)[:-1] if folder != "img1"][-1:] for name in file_names]
     if len({tuple(folder) for folder in folders}) > 1:
         return ["".join(folder) for folder in folders]
-    return [part[1].rstrip("_- ") for part in parts if part]
+    return starts
 
 
 def resolve_names(
@@ -74,7 +81,7 @@ def resolve_names(
         )
     numbers = _numbers(names)
     if numbers is None:
-        doubt = f"{request.path}: its image names are not one numbered series; give the folder of images as the video"
+        doubt = f"{request.path}: its names are not one numbered series; give their folder as the video, or --sequence"
     else:
         base = (
             request.frame_base
@@ -104,10 +111,10 @@ def _numbers(names: Sequence[str]) -> list[int] | None:
 
 
 def _evident_base(request: Request, numbers: list[int], convention: int | None, lists_all: bool) -> int | None:
-    if min(numbers, default=0) == 0:
+    if 0 in numbers:
         return 0
-    if convention is not None:
-        return convention
+    if convention is not None or not numbers:
+        return convention or 0
     if request.video:
         return 1 if max(numbers) == request.video.frame_count else None
     return 1 if lists_all and max(numbers) == len(numbers) else None

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Literal
 
 Format = Literal["mot", "csv", "coco", "coco-results", "supervision-json", "ultralytics", "voc", "cvat"]
+FOLDER_FORMATS = ("ultralytics", "voc")
 
 
 @dataclass(frozen=True)

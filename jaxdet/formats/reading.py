@@ -11,8 +11,9 @@ from jaxdet.formats import coco, cvat, mot, supervision_json, tabular, ultralyti
 from jaxdet.formats.boxfile import BoxFile, Request
 from jaxdet.formats.documents import read_json, read_text, read_xml
 from jaxdet.formats.fit import check_fit
+from jaxdet.formats.grid import Grid, find_grid
 from jaxdet.formats.options import ReadOptions
-from jaxdet.formats.table import parse_table
+from jaxdet.formats.table import Table
 from jaxdet.limits import MAX_FRAME_NUMBER, MAX_TABLE_BYTES
 
 if TYPE_CHECKING:
@@ -49,23 +50,25 @@ def _read_xml(request: Request) -> BoxFile:
     return cvat.read(request, root)
 
 
+def _has_unknown_header(grid: Grid) -> bool:
+    """A line of as many names as a box has values is a header, and must not pass for a title above MOTChallenge."""
+    separator = grid.layout.separator
+    for line in grid.layout.title.splitlines():
+        count = sum(bool(cell.strip()) for cell in line.split(separator))
+        if not line.startswith("#") and (count == grid.cells.shape[1] if separator == " " else count >= 5):
+            return True
+    return False
+
+
 def _read_table(request: Request) -> BoxFile:
     path = request.path
-    table = parse_table(path, tabular.is_header, mot.is_row)
-    if table and table.header:
-        return tabular.read(request, table)
-    if table is None and not read_text(path, MAX_TABLE_BYTES)[0].strip(" \t\r\n,;"):
-        is_csv = path.suffix.lower() == ".csv"
-        return tabular.read(request, tabular.blank(path)) if is_csv else mot.read(request, mot.blank(path))
-    # A header that we do not know must not pass for a title above MOTChallenge rows.
-    if table is None or any(
-        not line.startswith("#")
-        and len(re.findall(rf"[^{table.separator}\s][^{table.separator}]*", line)) >= 5
-        and (table.separator != " " or len(line.split()) == table.cells.shape[1])
-        for line in table.title.splitlines()
-    ):
+    grid = find_grid(path, tabular.is_header, mot.is_row)
+    if grid and (grid.header or not _has_unknown_header(grid)):
+        return (tabular if grid.header else mot).read(request, Table(path, *grid))
+    if grid or read_text(path, MAX_TABLE_BYTES)[0].strip(" \t\r\n,;"):
         raise JaxdetError(f"{path}: neither MOTChallenge rows nor a header with {', '.join(tabular.HEADER[:6])}")
-    return mot.read(request, table)
+    kind = tabular if path.suffix.lower() == ".csv" else mot
+    return kind.read(request, kind.blank(path))
 
 
 def load(request: Request) -> BoxFile:

@@ -9,7 +9,7 @@ from pathlib import Path
 from jaxdet.files import atomic_path
 
 # An apostrophe protects a cell. Text that looks protected already gets another, so that reading is the inverse.
-_RISKY = re.compile(r"'*[=+\-@\s]")
+_RISKY = re.compile(r"'*([=+\-@\s]|#( |$))")
 
 
 def protect(text: str) -> str:

@@ -11,8 +11,9 @@ from jaxdet.formats import tabular
 from jaxdet.formats.boxfile import BoxFile, Request
 from jaxdet.formats.documents import json_bytes
 from jaxdet.formats.draft import Draft
+from jaxdet.formats.grid import TEXT
 from jaxdet.formats.spreadsheet import protect
-from jaxdet.formats.table import TEXT, Table
+from jaxdet.formats.table import Table
 from jaxdet.limits import MAX_TABLE_COLUMNS
 
 
@@ -25,7 +26,7 @@ def read(request: Request, rows: list[dict[str, Any]]) -> BoxFile:
     if len(header) > max(MAX_TABLE_COLUMNS // 16, len(rows[0])) or len(header) > MAX_TABLE_COLUMNS:
         raise JaxdetError(f"{request.path}: its rows have {len(header):,} different keys, which is not a table")
     cells = np.array([[_cell(row.get(key)) for key in header] for row in rows], TEXT)
-    table = Table(request.path, cells, {}, np.arange(1, len(rows) + 1), header, unit="item")
+    table = Table(request.path, cells, np.arange(1, len(rows) + 1), header, unit="item")
     boxes = tabular.read(request, table)
     return replace(boxes, format="supervision-json", original=(boxes.original, rows))
 

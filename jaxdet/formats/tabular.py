@@ -6,13 +6,14 @@ from pathlib import Path
 
 import numpy as np
 
-from jaxdet.boxes import ABSENT, IGNORE
+from jaxdet.boxes import ABSENT, IGNORE, class_key
 from jaxdet.errors import JaxdetError
 from jaxdet.formats.boxfile import BoxFile, Request
 from jaxdet.formats.cells import Edits, edit_table, table_bytes
 from jaxdet.formats.columns import number_classes, record, to_flags, whole, xywh_to_xyxy, xyxy_to_xywh
 from jaxdet.formats.draft import Draft, pixels
-from jaxdet.formats.table import NUMBER, TEXT, Table, name_columns, names_all
+from jaxdet.formats.grid import TEXT
+from jaxdet.formats.table import NUMBER, Table, name_columns, names_all
 
 HEADER = ("frame", "x_min", "y_min", "x_max", "y_max", "confidence", "class_id", "class_name")
 _CORNERS, _CORNER_AND_SIZE = HEADER[1:5], ("x_min", "y_min", "width", "height")
@@ -40,7 +41,7 @@ def is_header(cells: list[str]) -> bool:
 
 def blank(path: Path) -> Table:
     columns = {name: column for column, name in enumerate(HEADER)}
-    return Table(path, np.empty((0, len(HEADER)), TEXT), columns, np.empty(0, np.int64), HEADER)
+    return Table(path, np.empty((0, len(HEADER)), TEXT), np.empty(0, np.int64), HEADER, columns=columns)
 
 
 def _box_columns(table: Table) -> tuple[str, ...]:
@@ -59,7 +60,7 @@ def _classes(table: Table) -> tuple[np.ndarray, dict[int, str], bool]:
             np.nan_to_num(table.numbers("class_id", allow_empty=True)[:, 0], nan=ABSENT), table.where, "class_id"
         )
         pairs = {(key, name) for key, name in zip(ids.tolist(), names, strict=False) if name}
-        if len(dict(pairs)) == len(pairs) and ABSENT not in dict(pairs):
+        if len(dict(pairs)) == len({(key, class_key(name)) for key, name in pairs}) and ABSENT not in dict(pairs):
             return ids, dict(sorted(pairs)), True
     ids, by_id = number_classes(names or labels or [""] * len(table))
     return ids, by_id, not by_id

@@ -12,7 +12,7 @@ from jaxdet.formats.boxfile import BoxFile, Request
 from jaxdet.formats.columns import NO_CLASS, Where, record, refuse_rows, to_numbers
 from jaxdet.formats.documents import read_lines, read_text, to_xml_text
 from jaxdet.formats.draft import Draft, number_text
-from jaxdet.formats.names import choose_sequence, resolve_names, videos_of
+from jaxdet.formats.names import choose_sequence, file_name, resolve_names, videos_of
 from jaxdet.limits import MAX_TABLE_BYTES
 
 CLASSES_FILE = "classes.txt"
@@ -125,17 +125,17 @@ def write(draft: Draft) -> dict[str, bytes]:
     def line(row: int) -> str:
         old = draft.template.original[boxes.source_row[row]] if draft.template and not draft.new[row] else []
         cells = old[:1] or [str(0 if draft.classless else classes[row])]
-        cells += map(number_text, fractions[row]) if draft.moved[row] else old[1:5]
+        cells.extend(map(number_text, fractions[row]) if draft.moved[row] else old[1:5])
         if with_scores:
             cells.append(number_text(scores[row]) if draft.rescored[row] or not draft.scored else old[5])
         return " ".join([*cells, str(tracks[row])] if with_ids else cells) + "\n"
 
-    stem = "video" if draft.video is None else draft.video.path.stem.replace("{", "{{").replace("}", "}}")
+    stem = "video" if draft.video is None else draft.video.path.stem
     rows = dict(group_rows(boxes.frame))
     frames = draft.listed_frames()
     files = {
-        f"{name}.txt": "".join(line(row) for row in rows.get(frame, ()) if not left_out[row]).encode()
-        for frame, name in draft.names(frames, stem + "_{1}").items()
+        file_name(name, ".txt"): "".join(line(row) for row in rows.get(frame, ()) if not left_out[row]).encode()
+        for frame, name in draft.names(frames, f"{stem}_", digits=1, base=1).items()
     }
     last_class = max(boxes.class_names, default=ABSENT)
     if draft.classless or 0 <= last_class < _MOST_CLASSES:

@@ -12,7 +12,7 @@ from jaxdet.formats.boxfile import BoxFile, Request
 from jaxdet.formats.columns import number_classes, optional_scores, record, to_flags, to_numbers
 from jaxdet.formats.documents import from_xml_text, read_xml, set_child, to_xml_text, xml_bytes
 from jaxdet.formats.draft import Draft, number_text, pixels
-from jaxdet.formats.names import choose_sequence, resolve_names, videos_of
+from jaxdet.formats.names import choose_sequence, file_name, resolve_names, videos_of
 
 _CORNERS = ("xmin", "ymin", "xmax", "ymax")
 _SHIFT = np.array([1, 1, 0, 0])
@@ -84,6 +84,7 @@ def _page(name: str, original: Element | None, size: tuple[int, int] | None) -> 
 
 
 def write(draft: Draft) -> dict[str, bytes]:
+    roots: dict[int, Element]
     roots, originals = draft.template.original if draft.template else ({}, [])
     boxes, extra, ignored = draft.boxes, draft.extra, draft.ignored
     corners, scores = pixels(boxes.xyxy + _SHIFT).tolist(), draft.score.tolist()
@@ -109,5 +110,5 @@ def write(draft: Draft) -> dict[str, bytes]:
     for frame, name in draft.names(draft.listed_frames()).items():
         page = _page(name, roots.get(frame), draft.size)
         page.extend(item(row) for row in rows.get(frame, ()))
-        files[f"{name}.xml"] = xml_bytes(page)
+        files[file_name(name, ".xml")] = xml_bytes(page)
     return files

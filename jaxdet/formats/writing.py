@@ -12,7 +12,7 @@ from jaxdet.formats import coco, cvat_writing, mot, supervision_json, tabular, u
 from jaxdet.formats.boxfile import BoxFile
 from jaxdet.formats.columns import check_boxes
 from jaxdet.formats.draft import Draft
-from jaxdet.formats.options import Format
+from jaxdet.formats.options import FOLDER_FORMATS, Format
 
 if TYPE_CHECKING:
     from jaxdet.media.video import Video
@@ -44,7 +44,7 @@ def output_path(folder: Path, like: BoxFile | None = None) -> Path:
     """Where an answer to `like` goes: `detections` with its suffix, or a folder of that name."""
     if like is None:
         return folder / "detections.csv"
-    if like.format in ("ultralytics", "voc"):
+    if like.format in FOLDER_FORMATS:
         return folder / "detections"
     return folder / f"detections{like.path.suffix.lower() or '.txt'}"
 

@@ -52,13 +52,17 @@ def packets(container: InputContainer, stream: av.VideoStream, on_damage: OnDama
             if stamp is not None and packet.time_base:
                 end = max(end, float((stamp + (packet.duration or 0)) * packet.time_base))
             if packet.stream.index == stream.index and packet.size:
-                if packet.is_corrupt:
+                # A transport stream also flags whole packets where two recordings were joined.
+                if packet.is_corrupt and container.format.name != "mpegts":
                     on_damage("a frame is incomplete")
                 else:
                     yield packet
     except av.FFmpegError as error:
         on_damage(str(error.strerror))
         return
+    except IndexError:
+        # PyAV raises this after the last packet if a stream began in mid-file.
+        pass
     stated = _stated_seconds(container, stream)
     if end < stated - _DURATION_SLACK_FRAMES / (frame_rate(stream) or 1):
         on_damage(f"it ends at {end:.2f} s of a stated {stated:.2f} s")
@@ -81,10 +85,7 @@ def decode(container: InputContainer, stream: av.VideoStream, on_damage: OnDamag
         except av.FFmpegError as error:
             on_damage(str(error.strerror))
             return
-        for frame in frames:
-            if frame.is_corrupt:
-                on_damage("a frame has errors")
-            yield frame
+        yield from frames
 
     for packet in packets(container, stream, held.append):
         if held:

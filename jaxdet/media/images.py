@@ -2,6 +2,7 @@
 
 import configparser
 import logging
+import math
 import re
 from collections import Counter
 from pathlib import Path
@@ -13,9 +14,11 @@ from PIL.Image import DecompressionBombError
 
 from jaxdet.errors import JaxdetError
 from jaxdet.files import natural_key, visible_files
-from jaxdet.limits import check_frame_size
+from jaxdet.limits import MAX_FRAME_PIXELS, check_frame_size
 
 IMAGE_SUFFIXES = frozenset({".jpg", ".jpeg", ".png", ".bmp", ".webp", ".tif", ".tiff", ".ppm", ".pgm", ".avif"})
+# For each EXIF value: whether to mirror, then how many quarter turns anticlockwise.
+_ORIENTATIONS = {2: (True, 0), 3: (False, 2), 4: (True, 2), 5: (True, 1), 6: (False, 3), 7: (True, 3), 8: (False, 1)}
 Rgb = UInt8[np.ndarray, "height width 3"]
 
 log = logging.getLogger(__name__)
@@ -30,15 +33,18 @@ def read_image(path: Path | str) -> Rgb:
             with iio.imopen(file, "r", plugin="pillow") as image:
                 stored = image.properties(index=0)
                 check_frame_size(path, stored.shape[1], stored.shape[0])
-                if stored.dtype.itemsize == 1:
-                    return np.ascontiguousarray(image.read(index=0, mode="RGB", rotate=True))
-                # Pillow's own conversion clips 16-bit grey to white.
-                grey = image.read(index=0, rotate=True).astype(np.int64) >> 8
-                return np.repeat(grey.clip(0, 255).astype(np.uint8)[..., None], 3, axis=2)
-        except (OSError, ValueError, SyntaxError, DecompressionBombError) as error:
-            cause = error.__cause__ if isinstance(error.__cause__, DecompressionBombError) else error
-            reason = "it is not a known kind of image" if "plugin" in str(cause) or "uri" in str(cause) else cause
-            raise JaxdetError(f"{path}: cannot read this image: {reason}") from error
+                pixels = image.read(index=0, mode="RGB" if stored.dtype.itemsize == 1 else None)  # type: ignore[call-arg]
+                orientation = image.metadata(index=0, exclude_applied=False).get("Orientation", 1)
+        except (OSError, ValueError, SyntaxError, TypeError, DecompressionBombError) as error:
+            if isinstance(error.__cause__, DecompressionBombError):
+                raise JaxdetError(f"{path}: past the limit of {MAX_FRAME_PIXELS:,} pixels") from error
+            raise JaxdetError(f"{path}: cannot read this image: it is damaged, or of an unknown kind") from error
+    if pixels.ndim == 2:
+        # Pillow's own conversion clips 16-bit grey to white.
+        pixels = np.repeat((pixels.astype(np.int64) >> 8).clip(0, 255).astype(np.uint8)[..., None], 3, axis=2)
+    # imageio's `rotate` mirrors grey images along the wrong axis.
+    mirrored, turns = _ORIENTATIONS.get(orientation, (False, 0))
+    return np.ascontiguousarray(np.rot90(pixels[:, ::-1] if mirrored else pixels, turns))
 
 
 def read_sequence_info(folder: Path) -> dict[str, str]:
@@ -52,6 +58,18 @@ def read_sequence_info(folder: Path) -> dict[str, str]:
                 raise JaxdetError(f"{path}: not an INI file in UTF-8") from error
             return {key: value for section in parser.values() for key, value in section.items()}
     return {}
+
+
+def sequence_rate(path: Path, info: dict[str, str]) -> float | None:
+    if "framerate" not in info:
+        return None
+    try:
+        rate = float(info["framerate"].replace(",", "."))
+    except ValueError:
+        rate = math.nan
+    if not 0 < rate < math.inf:
+        raise JaxdetError(f"{path}: the frameRate of seqinfo.ini is {info['framerate']!r}, not a number above 0")
+    return rate
 
 
 def list_frames(folder: Path) -> list[Path]:

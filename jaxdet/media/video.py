@@ -1,5 +1,6 @@
 """One reader for video files and folders of frames, which numbers frames as OpenCV does."""
 
+import logging
 import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -13,13 +14,15 @@ from av.video.reformatter import VideoReformatter
 
 from jaxdet.errors import JaxdetError
 from jaxdet.media.decoding import OnDamage, count_frames, decode, frame_rate, open_stream
-from jaxdet.media.images import Rgb, list_frames, read_image, read_sequence_info
+from jaxdet.media.images import Rgb, list_frames, read_image, read_sequence_info, sequence_rate
 
 DEFAULT_FPS = 25.0
 VIDEO_SUFFIXES = frozenset(
     {".mp4", ".m4v", ".mov", ".mkv", ".webm", ".avi", ".mpg", ".mpeg", ".ts", ".mts", ".m2ts", ".wmv", ".asf", ".flv"}
     | {".ogv", ".3gp", ".mxf", ".vob", ".dav", ".y4m", ".h264", ".264", ".h265", ".hevc", ".mjpeg", ".gif"}
 )
+
+log = logging.getLogger(__name__)
 
 
 class Frame(NamedTuple):
@@ -50,7 +53,11 @@ class Video:
 
     @cached_property
     def _census(self) -> tuple[int, str | None]:
-        return (len(self.images), None) if self.images else count_frames(self.path)
+        if not self.images:
+            return count_frames(self.path)
+        stated = read_sequence_info(self.path).get("seqlength", "")
+        short = stated.isdecimal() and float(stated) > len(self.images)
+        return len(self.images), f"seqinfo.ini states {stated} frames" if short else None
 
     @property
     def frame_count(self) -> int:
@@ -74,13 +81,14 @@ class Video:
             wanted: The frames to convert and yield. Reading stops after the last of them.
             size: Scale to this (width, height).
             on_damage: Called once with a message at the first damage, after which reading goes on and later
-                indices may be shifted. Without it, damage raises.
+                indices may be shifted. Without it, damage that loses a frame raises, and lesser damage is logged.
         """
         chosen = None if wanted is None else {int(index) for index in wanted}
         last = math.inf if chosen is None else max(chosen, default=-1)
         convert = Converter(self, size)
         if last < 0:
             return
+        index = -1
         for index, seconds, picture in self.pictures(on_damage):
             if chosen is None or index in chosen:
                 try:
@@ -93,6 +101,8 @@ class Video:
                     yield Frame(index, seconds, rgb)
             if index >= last:
                 return
+        if on_damage is None and chosen is not None and any(index < missed < self.frame_count for missed in chosen):
+            raise JaxdetError(f"{self.path}: damaged: only {index + 1} of its {self.frame_count} frames can be decoded")
 
     def pictures(self, on_damage: OnDamage | None = None) -> Iterator[tuple[int, float, av.VideoFrame | Path]]:
         """Index, seconds and unconverted picture of every frame. A `Converter` turns a picture into pixels."""
@@ -101,14 +111,14 @@ class Video:
             return
         index, seconds, offset, reported = 0, -1 / self.fps, -self.start_seconds, False
 
-        def report(cause: str) -> None:
+        def report(cause: str, loses_frames: bool = True) -> None:
             nonlocal reported
             message = f"{self.path}: truncated or damaged after {index} frames ({cause})"
-            if on_damage is None:
+            if on_damage is None and loses_frames:
                 raise JaxdetError(message)
             if not reported:
                 reported = True
-                on_damage(message)
+                (on_damage or log.warning)(message)
 
         with open_stream(self.path) as (container, stream):
             stream.thread_type = "AUTO"
@@ -117,6 +127,8 @@ class Video:
                 container.format.name == "avi" and stream.codec_context.has_b_frames
             )
             for picture in decode(container, stream, report):
+                if picture.is_corrupt:
+                    report("the decoder patched errors in a frame", loses_frames=False)
                 following = seconds + 1 / self.fps
                 if stamped and picture.pts is not None:
                     stamp = float(picture.pts * (stream.time_base or 0))
@@ -168,7 +180,7 @@ def open_video(path: Path | str, fps: float | None = None, rotation: int | None 
         inner = path / Path(info.get("imdir", "img1")).name
         images = list_frames(inner if inner.is_dir() else path)
         height, width = read_image(images[0]).shape[:2]
-        rate, source, tag = _sequence_rate(path, info), "seqinfo.ini", 0
+        rate, source, tag = sequence_rate(path, info), "seqinfo.ini", 0
     else:
         with open_stream(path) as (container, stream):
             first = next(decode(container, stream, lambda _: None), None)
@@ -183,15 +195,3 @@ def open_video(path: Path | str, fps: float | None = None, rotation: int | None 
         width, height, aspect = height, width, 1 / aspect
     fps, source = (fps, "--fps") if fps else (rate, source) if rate else (DEFAULT_FPS, "the default")
     return Video(path, width, height, fps, source, turns, aspect, start, tuple(images))
-
-
-def _sequence_rate(path: Path, info: dict[str, str]) -> float | None:
-    if "framerate" not in info:
-        return None
-    try:
-        rate = float(info["framerate"].replace(",", "."))
-    except ValueError:
-        rate = math.nan
-    if not 0 < rate < math.inf:
-        raise JaxdetError(f"{path}: the frameRate of seqinfo.ini is {info['framerate']!r}, not a number above 0")
-    return rate

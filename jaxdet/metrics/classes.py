@@ -3,7 +3,7 @@
 import numpy as np
 from jaxtyping import Int
 
-from jaxdet.boxes import ABSENT, Detections
+from jaxdet.boxes import ABSENT, Detections, class_key
 from jaxdet.errors import JaxdetError
 
 
@@ -20,7 +20,7 @@ def common_classes(
     if any(keys in ([], [ABSENT]) for keys in ids) or (not named and all(len(keys) == 1 for keys in ids)):
         return np.zeros(len(detections), np.int64), np.zeros(len(truth), np.int64)
     ours, theirs = (
-        [record.class_names.get(key, str(key)).strip().casefold() if named else str(key) for key in keys]
+        [class_key(record.class_names.get(key, str(key))) if named else str(key) for key in keys]
         for record, keys in zip(records, ids, strict=True)
     )
     if not set(ours) & set(theirs):

@@ -52,8 +52,9 @@ def _write(rgb: Rgb, words: list[str], left: int, bottom: int, size: int, colour
 def draw(rgb: Rgb, boxes: Detections, scored: bool, caption: list[str]) -> Rgb:
     """A copy with each box in the colour of its track, else of its class. The best scores end up on top."""
     rgb, (height, width) = rgb.copy(), rgb.shape[:2]
-    size, line = max(9, round(min(width, height) / 48)), max(1, round(min(width, height) / 300))
+    size, line = max(9, round(min(width, height) / 48)), max(2, round(min(width, height) / 300))
     corners = boxes.xyxy.round().clip(0, [width, height, width, height]).astype(int).tolist()
+    labels = []
     for row in np.argsort(boxes.score, kind="stable"):
         (left, top, right, bottom), class_id, track_id = corners[row], int(boxes.class_id[row]), boxes.track_id[row]
         colour = _COLOURS[(max(class_id, 0) if track_id == ABSENT else track_id) % len(_COLOURS)]
@@ -61,7 +62,8 @@ def draw(rgb: Rgb, boxes: Detections, scored: bool, caption: list[str]) -> Rgb:
         rgb[top : top + line, left:right] = rgb[max(bottom - line, 0) : bottom, left:right] = colour
         words = [boxes.class_names.get(class_id, f"class {class_id}")] * (class_id != ABSENT)
         words += [f"{boxes.score[row]:.2f}"] * scored + [f"#{track_id}"] * int(track_id != ABSENT)
-        if words:
-            _write(rgb, words, left, top, size, _BLACK, colour)
+        labels += [(words, left, top, colour)] if words else []
+    for words, left, top, colour in labels:
+        _write(rgb, words, left, top, size, _BLACK, colour)
     _write(rgb, caption, 0, height, size, _WHITE, _BLACK)
     return rgb
