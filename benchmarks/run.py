@@ -12,6 +12,11 @@ MODULES = {
     "level1": "hierarchy_races",
     "hierarchy": "hierarchy_races",
     "train_step": "hierarchy_races",
+    "detr": "model_races",
+    "siglip": "model_races",
+    "resnet": "model_races",
+    "evaluate": "file_races",
+    "decode": "file_races",
 }
 
 

@@ -97,13 +97,16 @@ def detect_video(
     class_ids = detector.class_ids([classes] if isinstance(classes, str) else classes)
     where = tiling.views(video.height, video.width, tiles)
     height, width = detector.input_size(video.height, video.width * video.pixel_aspect)
+    known_damage = video.damage and f"{video.path}: truncated or damaged ({video.damage})"
+    if known_damage and not on_damage:
+        raise JaxdetError(known_damage)
     frames: deque[int] = deque()
     damage: list[str] = []
 
     def pictures() -> Iterator[Picture]:
         wanted = range(0, video.frame_count, stride) if stride > 1 else None
         # The decoder scales faster than Pillow, but tiles are cut from the full frame.
-        for frame in video.frames(wanted, (width, height) if tiles == 1 else None, on_damage and damage.append):
+        for frame in video.frames(wanted, (width, height) if tiles == 1 else None, damage.append):
             if damage:
                 return
             frames.append(frame.index)
@@ -115,7 +118,9 @@ def detect_video(
         tiling.merge(frames.popleft(), candidates, where, class_ids, threshold)
         for candidates in track(by_frame, f"Detecting in {video.path.name}", -(-video.frame_count // stride))
     ]
-    if on_damage and (message := next(iter(damage), video.damage and f"{video.path}: {video.damage}")):
+    if message := next(iter(damage), known_damage):
+        if not on_damage:
+            raise JaxdetError(message)
         on_damage(message)
     return replace(Detections.concatenate(parts), class_names={key: detector.class_names[key] for key in class_ids})
 

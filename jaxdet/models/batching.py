@@ -1,5 +1,6 @@
 """Running a model over a stream of images, in batches of one shape, on all local devices."""
 
+import math
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
@@ -13,7 +14,8 @@ from jax.sharding import AxisType, Mesh, NamedSharding, PartitionSpec
 
 from jaxdet.hardware import on_cpu
 
-_ACCELERATOR_BATCH = 16
+# The most pixels and the most images in a batch. A CPU's activations should stay in its cache.
+_CPU_BATCH, _ACCELERATOR_BATCH = (4 * 224 * 224, 4), (16 * 800_000, 64)
 # On a CPU every call maps its scratch memory afresh, which for DETR costs a quarter of the time of a frame.
 _CPU_BATCHES_A_CALL = 8
 
@@ -46,8 +48,7 @@ class Batched:
     def __init__(self, function: Function, model: Any, batch_size: int | None = None) -> None:
         mesh = Mesh(jax.local_devices(), ("batch",), axis_types=(AxisType.Auto,))
         self._sharding = NamedSharding(mesh, PartitionSpec(None, "batch"))
-        # One image at a time keeps a CPU's activations in its cache.
-        self._size = mesh.size * (batch_size or (1 if on_cpu() else _ACCELERATOR_BATCH))
+        self._devices, self._batch_size = mesh.size, batch_size
         self._batches = _CPU_BATCHES_A_CALL if on_cpu() else 1
         # Flattened once: walking the modules on every call takes longer than a GPU needs for the batch.
         leaves, structure = jax.tree.flatten(model)
@@ -55,20 +56,26 @@ class Batched:
 
     def __call__(self, images: Iterable[np.ndarray]) -> Iterator[Any]:
         running: deque[tuple[Any, int]] = deque()
-        for _, alike in groupby(images, np.shape):
-            while chunk := list(islice(alike, self._batches * self._size)):  # noqa: B031
-                running.append((self._start(chunk), len(chunk)))
+        for shape, alike in groupby(images, np.shape):
+            size = self._devices * (self._batch_size or _default_batch_size(shape))
+            while chunk := list(islice(alike, self._batches * size)):  # noqa: B031
+                running.append((self._start(chunk, size), len(chunk)))
                 # The device works on this batch while the caller takes the last and makes the next.
                 if len(running) > 1:
                     yield from _unstack(*running.popleft())
         while running:
             yield from _unstack(*running.popleft())
 
-    def _start(self, chunk: list[np.ndarray]) -> Any:
-        padded = np.zeros((self._batches * self._size, *chunk[0].shape), chunk[0].dtype)
+    def _start(self, chunk: list[np.ndarray], size: int) -> Any:
+        padded = np.zeros((self._batches * size, *chunk[0].shape), chunk[0].dtype)
         np.stack(chunk, out=padded[: len(chunk)])
-        batches = jax.device_put(padded.reshape(self._batches, self._size, *chunk[0].shape), self._sharding)
-        return self._run(batches, np.int32(-(-len(chunk) // self._size)))
+        batches = jax.device_put(padded.reshape(self._batches, size, *chunk[0].shape), self._sharding)
+        return self._run(batches, np.int32(-(-len(chunk) // size)))
+
+
+def _default_batch_size(shape: tuple[int, ...]) -> int:
+    pixels, images = _CPU_BATCH if on_cpu() else _ACCELERATOR_BATCH
+    return max(1, min(3 * pixels // math.prod(shape), images))
 
 
 def _unstack(output: Any, count: int) -> Iterator[Any]:

@@ -15,7 +15,7 @@ from jaxdet.models.detr import Detr
 from jaxdet.models.pixels import Picture, Pictures
 
 _FEWEST_PIXELS, _MOST_PIXELS = 768 * 576, 800_000
-_CELL = 32
+_CELL, _LONGEST_SIDE = 32, 8192
 
 
 class Candidates(NamedTuple):
@@ -57,7 +57,7 @@ def _plain(name: str) -> str:
 def detr_input_size(height: float, width: float) -> tuple[int, int]:
     """A frame's own size, brought into the range where DETR does best, in whole cells of its last map."""
     scale = (np.clip(height * width, _FEWEST_PIXELS, _MOST_PIXELS) / (height * width)) ** 0.5
-    rows, columns = (max(round(side * scale / _CELL), 1) * _CELL for side in (height, width))
+    rows, columns = (max(round(min(side * scale, _LONGEST_SIDE) / _CELL), 1) * _CELL for side in (height, width))
     return rows, columns
 
 

@@ -12,7 +12,7 @@ from jax.typing import DTypeLike
 from jaxtyping import Array, Float
 
 from jaxdet.errors import JaxdetError
-from jaxdet.hardware import compute_dtype, on_cpu
+from jaxdet.hardware import fastest_dtype, on_cpu
 from jaxdet.models.checkpoint import Weights, read_settings, require
 from jaxdet.models.convolution import load_convolution
 from jaxdet.models.maps import Map, ScaledMap, max_pool, rectify
@@ -83,6 +83,7 @@ class ResNet(nnx.Module):
 
         # Later layers amplify faint contrasts in the stem's output, which bytes would round away.
         self.stem_dtype = weights.float_dtype
+        self.normalise = normalise
         self.stem = (ByteStem if weights.dtype == jnp.int8 else FloatStem)(weights, normalise)
         self.stages = nnx.List(stage(number) for number in range(1, stages + 1))
 
@@ -114,4 +115,4 @@ def load_resnet(model: str | Path = RESNET50, *, stages: int = 4, dtype: DTypeLi
         normalise = Normalisation(tuple(timm["mean"]), tuple(timm["std"]))
     else:
         normalise = Normalisation.from_settings(read_settings(model, "preprocessor_config.json"))
-    return jax.device_put(ResNet(Weights.open(model, dtype or compute_dtype(), RENAMES), normalise, stages))
+    return jax.device_put(ResNet(Weights.open(model, dtype or fastest_dtype(), RENAMES), normalise, stages))
