@@ -1,5 +1,7 @@
 """Convolutions with their batch norm folded in: XLA's own, and matrix products where a CPU is faster at those."""
 
+from functools import reduce
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -10,7 +12,7 @@ from jaxtyping import Array, Float
 from jaxdet.hardware import on_cpu
 from jaxdet.models import int8
 from jaxdet.models.checkpoint import Weights
-from jaxdet.models.layers import precision, product
+from jaxdet.models.layers import parameter, precision, product
 from jaxdet.models.maps import ScaledMap
 
 _BATCH_NORM_EPSILON = 1e-5
@@ -21,8 +23,8 @@ Kernel = Float[np.ndarray, "out size size inputs"]
 
 class NativeConvolution(nnx.Module):
     def __init__(self, kernel: Kernel, bias: np.ndarray, dtype: DTypeLike, stride: int, dilation: int) -> None:
-        self.kernel = nnx.data(kernel.astype(dtype).transpose(1, 2, 3, 0))
-        self.bias = nnx.data(bias)
+        self.kernel = parameter(kernel.astype(dtype).transpose(1, 2, 3, 0))
+        self.bias = parameter(bias)
         self.stride, self.dilation = stride, dilation
 
     def __call__(self, x: ScaledMap) -> ScaledMap:
@@ -52,7 +54,7 @@ class ProductConvolution(nnx.Module):
         rows = (
             kernel.swapaxes(0, 1).reshape(self.size * len(bias), -1) if self.by_rows else kernel.reshape(len(bias), -1)
         )
-        self.rows, self.step, self.bias = nnx.data(rows), nnx.data(step), nnx.data(bias)
+        self.rows, self.step, self.bias = parameter(rows), parameter(step), parameter(bias)
 
     def __call__(self, x: ScaledMap) -> ScaledMap:
         _, height, width, _ = x.values.shape
@@ -61,7 +63,7 @@ class ProductConvolution(nnx.Module):
         bits = jnp.pad(x.values.view(f"uint{8 * x.values.itemsize}"), ((0, 0), (reach, reach), (reach, reach), (0, 0)))
         if self.by_rows:
             shares = jnp.split(self._multiply([bits[:, :, j : j + width] for j in offsets]), self.size, -1)
-            y = sum(share[:, i : i + height] for i, share in zip(offsets, shares, strict=True))
+            y = reduce(jnp.add, (share[:, i : i + height] for i, share in zip(offsets, shares, strict=True)))
         else:
             s = self.stride
             y = self._multiply([bits[:, i : i + height : s, j : j + width : s] for i in offsets for j in offsets])

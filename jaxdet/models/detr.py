@@ -13,7 +13,7 @@ from jaxtyping import Array, Float
 from jaxdet.hardware import fastest_dtype
 from jaxdet.models import DETR, resnet
 from jaxdet.models.checkpoint import Weights, read_settings, require
-from jaxdet.models.layers import Attention, LayerNorm, Linear, Mlp
+from jaxdet.models.layers import Attention, LayerNorm, Linear, Mlp, parameter
 from jaxdet.models.pixels import Normalisation, Pictures
 
 _RENAMES = {
@@ -95,7 +95,7 @@ class Detr(nnx.Module):
         weights = weights.in_type(weights.float_dtype)
         self.project = Linear.load(weights / "input_projection")
         self.encoder, self.decoder = layers("encoder"), layers("decoder")
-        self.query_positions = nnx.data(weights["query_position_embeddings.weight"][None])
+        self.query_positions = parameter(weights["query_position_embeddings.weight"][None])
         self.norm = LayerNorm(weights / "decoder.layernorm")
         self.classify = Linear.load(weights / "class_labels_classifier")
         # bfloat16 would round the corners of a small box by a good part of its size.

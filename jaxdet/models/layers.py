@@ -1,6 +1,7 @@
 """The layers of a transformer, shared by DETR and SigLIP. Products round their inputs; all sums are float32."""
 
 from collections.abc import Callable
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -26,6 +27,11 @@ def product(subscripts: str, a: Array, b: Array, dtype: DTypeLike) -> Array:
     )
 
 
+def parameter(values: np.ndarray) -> Any:
+    """An array of a module's. It stays on the host until the whole model is put on the device."""
+    return nnx.data(values)
+
+
 def along_last(vector: Array, like: Array) -> Array:
     return jnp.broadcast_to(vector, like.shape)
 
@@ -35,8 +41,8 @@ class Linear(nnx.Module):
         weight = weight.reshape(len(weight), -1)
         if dtype == jnp.int8:
             weight, step = int8.round_weight(weight)
-            self.step, self.sums = nnx.data(step[None]), nnx.data(weight.sum(1, dtype=np.float32)[None])
-        self.weight, self.bias = nnx.data(weight.astype(dtype)), nnx.data(bias)
+            self.step, self.sums = parameter(step[None]), parameter(weight.sum(1, dtype=np.float32)[None])
+        self.weight, self.bias = parameter(weight.astype(dtype)), parameter(bias)
 
     @classmethod
     def load(cls, weights: Weights) -> "Linear":
@@ -54,8 +60,8 @@ class Linear(nnx.Module):
 
 class LayerNorm(nnx.Module):
     def __init__(self, weights: Weights, epsilon: float = 1e-5) -> None:
-        self.scale = nnx.data(weights["weight"])
-        self.bias = nnx.data(weights["bias"])
+        self.scale = parameter(weights["weight"])
+        self.bias = parameter(weights["bias"])
         self.epsilon = epsilon
 
     def __call__(self, x: Float[Array, "*rows width"]) -> Float[Array, "*rows width"]:

@@ -13,7 +13,7 @@ from PIL import Image
 
 from jaxdet.hardware import fastest_dtype, on_cpu
 from jaxdet.models.checkpoint import Weights, read_settings, require
-from jaxdet.models.layers import Attention, LayerNorm, Linear, Mlp
+from jaxdet.models.layers import Attention, LayerNorm, Linear, Mlp, parameter
 from jaxdet.models.pixels import Normalisation, Picture, Pictures, resize
 
 SIGLIP = "google/siglip2-base-patch16-224"
@@ -72,11 +72,11 @@ class ImageTower(nnx.Module):
         self.resample = preprocessor.get("resample", Image.Resampling.BICUBIC)
         self.normalise = Normalisation.from_settings(preprocessor)
         self.embed = Linear(kernel.transpose(0, 2, 3, 1), patches["bias"], weights.dtype)
-        self.positions = nnx.data(positions.reshape(1, grid, grid, -1))
+        self.positions = parameter(positions.reshape(1, grid, grid, -1))
         self.encoder = Encoder(weights, "post_layernorm", settings)
         # The head works on one row an image, and for one row a CPU would widen the weights on every call.
         weights = weights.in_type(jnp.float32) if on_cpu() else weights
-        self.probe = nnx.data(weights["head.probe"])
+        self.probe = parameter(weights["head.probe"])
         self.attend = Attention(weights / "head.attention", settings.heads)
         self.mlp_norm = LayerNorm(weights / "head.layernorm", settings.epsilon)
         self.mlp = Mlp(weights / "head.mlp", jax.nn.gelu)

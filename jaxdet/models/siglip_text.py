@@ -14,7 +14,7 @@ from jaxdet.hardware import compute_dtype
 from jaxdet.models.batching import Batched
 from jaxdet.models.checkpoint import Weights, damaged, read_settings
 from jaxdet.models.hub import model_file
-from jaxdet.models.layers import Linear
+from jaxdet.models.layers import Linear, parameter
 from jaxdet.models.siglip import SIGLIP, Encoder, Tokens, TowerSettings, open_tower, unit
 
 
@@ -22,7 +22,7 @@ class TextTower(nnx.Module):
     """From token vectors to a unit embedding. As in training, padding is not masked and the last position is read."""
 
     def __init__(self, weights: Weights, settings: TowerSettings) -> None:
-        self.positions = nnx.data(weights["embeddings.position_embedding.weight"][None])
+        self.positions = parameter(weights["embeddings.position_embedding.weight"][None])
         self.encoder = Encoder(weights, "final_layer_norm", settings)
         self.head = Linear.load(weights / "head")
 

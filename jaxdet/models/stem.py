@@ -8,6 +8,7 @@ from jaxdet.hardware import on_cpu
 from jaxdet.models import int8
 from jaxdet.models.checkpoint import Weights
 from jaxdet.models.convolution import NativeConvolution, fold_batch_norm
+from jaxdet.models.layers import parameter
 from jaxdet.models.maps import ScaledMap
 from jaxdet.models.pixels import Normalisation, Pictures
 
@@ -35,10 +36,10 @@ class ByteStem(nnx.Module):
         mean, std = np.array([normalise.mean, normalise.std], np.float32) * 255
         kernel, step = int8.round_kernel(kernel / std)
         pair = [np.pad(kernel, ((0, 0), (0, 0), margins, (0, 0))) for margins in ((0, 2), (2, 0))]
-        self.rows = nnx.data(np.concatenate(pair).reshape(2 * len(bias), -1))
-        self.step = nnx.data(step[None, None, None])
-        self.bias = nnx.data((bias - step * (kernel * mean).sum((1, 2, 3)))[None, None, None])
-        self.border = nnx.data(np.rint(mean).astype(np.uint8))
+        self.rows = parameter(np.concatenate(pair).reshape(2 * len(bias), -1))
+        self.step = parameter(step[None, None, None])
+        self.bias = parameter((bias - step * (kernel * mean).sum((1, 2, 3)))[None, None, None])
+        self.border = parameter(np.rint(mean).astype(np.uint8))
 
     def __call__(self, images: Pictures) -> ScaledMap:
         batch, height, width, _ = images.shape

@@ -19,7 +19,7 @@ Views = Int[np.ndarray, "views 4"]
 def views(height: int, width: int, tiles: int) -> Views:
     """The whole frame and then, unless `tiles` is 1, a grid of that many overlapping tiles a side."""
     side = 1 / (tiles - (tiles - 1) * _TILE_OVERLAP)
-    starts = np.linspace(0, 1 - side, tiles) if tiles > 1 else []
+    starts = np.linspace(0, 1 - side, tiles if tiles > 1 else 0)
     shares = np.array([(0, 0, 1, 1), *((x, y, x + side, y + side) for y in starts for x in starts)])
     corners = (shares * [width, height, width, height]).round(6)
     return np.hstack([np.floor(corners[:, :2]), np.ceil(corners[:, 2:])]).astype(int)
