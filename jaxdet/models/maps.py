@@ -10,7 +10,7 @@ from jaxtyping import Array, Float, Shaped
 
 from jaxdet.models.int8 import TINY, nearest_byte
 
-_SAMPLES_A_SIDE = 16
+_SAMPLES_A_SIDE = 7
 _LARGEST_SAMPLE_STRIDE = 4
 _HEADROOM = 1.3
 
@@ -45,7 +45,7 @@ def rectify(terms: Sequence[ScaledMap], dtype: DTypeLike) -> ScaledMap:
     # ReLU on the bits: XLA would otherwise pull the sum into the reduction and store each of its operands.
     sample = jnp.maximum(total(stride).view(jnp.int32), 0).view(jnp.float32)
     step = jnp.maximum(sample.max((1, 2, 3), keepdims=True), TINY) * (_HEADROOM if stride > 1 else 1) / 255
-    return ScaledMap(nearest_byte((total(1) * (1 / step)).clip(0, 255)), step)
+    return ScaledMap(nearest_byte(((total(1) if stride > 1 else sample) * (1 / step)).clip(0, 255)), step)
 
 
 def max_pool(x: ScaledMap) -> ScaledMap:
