@@ -13,6 +13,9 @@ MAX_TABLE_COLUMNS = 4096
 MAX_JSON_BYTES = 2**29
 MAX_XML_BYTES = 2**28
 MAX_NESTING = 64
+MAX_TITLE_LINES = 99
+MAX_FRAMES_LISTED = 2_000_000
+MAX_STRIDE = 512
 
 
 def check_frame_size(path: Path, width: int, height: int) -> None:

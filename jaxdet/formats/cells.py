@@ -1,6 +1,6 @@
 """Writing a table back with only the changed cells replaced."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 
 import numpy as np
@@ -31,20 +31,15 @@ def edit_table(table: Table, draft: Draft, edits: Edits, decimal_mark: str) -> T
     for name, (rows, values) in edits.items():
         if rows.any():
             padding = np.where(np.strings.startswith(cells[rows, columns[name]], " "), " ", "").astype(TEXT)
-            cells[rows, columns[name]] = padding + np.array(_texts(values[rows].tolist(), decimal_mark), TEXT)
+            cells[rows, columns[name]] = padding + np.array(_texts(values[rows], decimal_mark), TEXT)
     header = [*table.header[:width], *map(protect, added), *table.header[width:]] if table.header else ()
     return replace(table, cells=cells, header=header, columns=columns)
 
 
-def _texts(values: Iterable[object], decimal_mark: str) -> list[str]:
-    return [
-        number_text(value).replace(".", decimal_mark)
-        if isinstance(value, float)
-        else protect(value)
-        if isinstance(value, str)
-        else str(value)
-        for value in values
-    ]
+def _texts(values: np.ndarray, decimal_mark: str) -> list[str]:
+    if values.dtype.kind == "f":
+        return " ".join(map(number_text, values.tolist())).replace(".", decimal_mark).split()
+    return [protect(value) if isinstance(value, str) else str(value) for value in values.tolist()]
 
 
 def table_bytes(table: Table) -> bytes:

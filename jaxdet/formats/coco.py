@@ -1,6 +1,7 @@
 """COCO JSON: annotations with their images, and bare lists of results. Boxes are x, y, width, height from 0."""
 
 from dataclasses import replace
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -39,10 +40,10 @@ def read(request: Request, document: Any) -> BoxFile:
     def column(key: str) -> list[Any]:
         return [annotation.get(key) for annotation in annotations]
 
-    for row, box in enumerate(column("bbox")):
+    for row, box in enumerate(bboxes := column("bbox")):
         if not isinstance(box, list) or len(box) != 4:
             raise JaxdetError(f"{where(row)}: bbox is not a list of four numbers")
-    xywh = to_numbers([side for box in column("bbox") for side in box], lambda cell: where(cell // 4), "bbox")
+    xywh = to_numbers(list(chain.from_iterable(bboxes)), lambda cell: where(cell // 4), "bbox")
     score = optional_scores(column("score"), where)
     categories = [] if bare else document.get("categories") or []
     names = {

@@ -39,7 +39,12 @@ def to_numbers(values: Sequence[object], where: Where, name: str, empty: float |
         except (TypeError, ValueError, OverflowError):
             raise JaxdetError(f"{where(row)}: {name} is {str(value)[:40]!r}, not a number") from None
 
-    return np.array([value if type(value) is float else number(row, value) for row, value in enumerate(values)], float)
+    if empty is not None and values.count(None) == len(values):
+        return np.full(len(values), float(empty))
+    try:
+        return np.fromiter(map(float, values), float, len(values))  # type: ignore[arg-type]
+    except (TypeError, ValueError, OverflowError):
+        return np.array([number(row, value) for row, value in enumerate(values)], float)
 
 
 def optional_scores(values: Sequence[object], where: Where) -> Float[np.ndarray, " boxes"] | None:
@@ -48,7 +53,9 @@ def optional_scores(values: Sequence[object], where: Where) -> Float[np.ndarray,
 
 
 def to_flags(values: Sequence[object]) -> np.ndarray:
-    return np.array([str(value).strip().lower() in ("1", "1.0", "true", "yes") for value in values], bool)
+    return np.array(
+        [bool(value) and str(value).strip().lower() in ("1", "1.0", "true", "yes") for value in values], bool
+    )
 
 
 def whole(values: ArrayLike, where: Where, name: str) -> Int[np.ndarray, " boxes"]:

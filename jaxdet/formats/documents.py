@@ -1,7 +1,10 @@
 """Text, JSON and XML from files that may be huge, deeply nested or full of entities."""
 
+import gc
 import json
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 from xml.etree import ElementTree
@@ -15,6 +18,18 @@ from jaxdet.limits import MAX_JSON_BYTES, MAX_NESTING, MAX_XML_BYTES, read_limit
 _NOT_STRUCTURE = bytes(set(range(256)) - set(b'"[]{}'))
 # XML cannot hold these even as references, so they are spelled `_x001B_`, as spreadsheets spell them.
 _NOT_XML = re.compile("[\x00-\x08\x0b-\x1f\ud800-\udfff\ufffe\uffff]|_(?=x[0-9A-F]{4}_)")
+
+
+@contextmanager
+def collector_paused() -> Iterator[None]:
+    """A document is millions of containers with no cycles. Searching them for cycles would double the time."""
+    was_running = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_running:
+            gc.enable()
 
 
 def read_text(path: Path, max_bytes: int) -> tuple[str, str]:

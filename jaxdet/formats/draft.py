@@ -16,11 +16,11 @@ from jaxdet.formats.boxfile import BoxFile, Numbering, Request
 from jaxdet.formats.columns import NO_CLASS
 from jaxdet.formats.names import resolve_names, shifted
 from jaxdet.formats.options import FOLDER_FORMATS, Format
+from jaxdet.limits import MAX_FRAMES_LISTED
 
 if TYPE_CHECKING:
     from jaxdet.media.video import Video
 
-_MOST_FRAMES_LISTED = 2_000_000
 log = logging.getLogger(__name__)
 
 
@@ -128,8 +128,8 @@ class Draft:
         if self.format in FOLDER_FORMATS and not self.video:
             return sorted({*frames, *named, *first})
         count = self.video.frame_count if self.video else max([*frames, *named, 0]) + 1
-        if count > _MOST_FRAMES_LISTED:
-            raise JaxdetError(f"{self.path}: this format lists every frame, and the limit is {_MOST_FRAMES_LISTED:,}")
+        if count > MAX_FRAMES_LISTED:
+            raise JaxdetError(f"{self.path}: this format lists every frame, and the limit is {MAX_FRAMES_LISTED:,}")
         examined = np.flatnonzero(self.source.examined(np.arange(count))).tolist() if self.source else range(count)
         return sorted({*frames, *examined, *first})
 

@@ -13,12 +13,11 @@ from jaxtyping import Int
 
 from jaxdet.errors import JaxdetError
 from jaxdet.formats.documents import read_text
-from jaxdet.limits import MAX_TABLE_BYTES, MAX_TABLE_COLUMNS
+from jaxdet.limits import MAX_TABLE_BYTES, MAX_TABLE_COLUMNS, MAX_TITLE_LINES
 
 TEXT = np.dtypes.StringDType()
 COMMA_HINT = "a decimal comma needs quotes or another separator"
 _SEPARATORS = "\t;,| "
-_TITLE_LINES = 100
 _ROWS_AT_ONCE = 512
 _MOST_PADDING = 32
 
@@ -54,7 +53,7 @@ def find_grid(
     text, encoding = read_text(path, MAX_TABLE_BYTES)
     stream, quoted, title = io.StringIO(text, newline=""), '"' in text, ""
     try:
-        for skipped, line in enumerate(islice(stream, _TITLE_LINES)):
+        for skipped, line in enumerate(islice(stream, MAX_TITLE_LINES + 1)):
             if max(map(line.count, _SEPARATORS)) >= MAX_TABLE_COLUMNS:
                 raise JaxdetError(f"{path}: past the limit of {MAX_TABLE_COLUMNS} columns")
             for separator in _SEPARATORS:

@@ -9,12 +9,12 @@ from jaxdet.errors import JaxdetError
 from jaxdet.files import natural_key, visible_files
 from jaxdet.formats import coco, cvat, mot, supervision_json, tabular, ultralytics, voc
 from jaxdet.formats.boxfile import BoxFile, Request
-from jaxdet.formats.documents import read_json, read_text, read_xml
+from jaxdet.formats.documents import collector_paused, read_json, read_text, read_xml
 from jaxdet.formats.fit import check_fit
 from jaxdet.formats.grid import Grid, find_grid
 from jaxdet.formats.options import ReadOptions
 from jaxdet.formats.table import Table
-from jaxdet.limits import MAX_FRAME_NUMBER, MAX_TABLE_BYTES
+from jaxdet.limits import MAX_FRAME_NUMBER, MAX_STRIDE, MAX_TABLE_BYTES
 
 if TYPE_CHECKING:
     from jaxdet.media.video import Video
@@ -71,11 +71,12 @@ def _read_table(request: Request) -> BoxFile:
     return kind.read(request, kind.blank(path))
 
 
+@collector_paused()
 def load(request: Request) -> BoxFile:
     """A file's boxes, even if its frame numbers or its size are in doubt."""
     path, options = request.path, request.options
-    if not 1 <= options.stride <= 2**9 or min(options.frame_size or [1]) < 1:
-        raise JaxdetError("--stride must be from 1 to 512, and --frame-size at least 1 by 1")
+    if not 1 <= options.stride <= MAX_STRIDE or min(options.frame_size or [1]) < 1:
+        raise JaxdetError(f"--stride must be from 1 to {MAX_STRIDE}, and --frame-size at least 1 by 1")
     if abs(request.frame_base or 0) > MAX_FRAME_NUMBER**1.5:
         raise JaxdetError(f"{request.base_option} is too large")
     if not path.exists():

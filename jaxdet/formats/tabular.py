@@ -122,7 +122,7 @@ def edits(draft: Draft, table: Table) -> Edits:
             for name, values in (("class_id", ids), ("class_name", names))
             if name in table.columns
         },
-        **{name: (everything, np.array(values, object)) for name, values in draft.extra.items()},
+        **{name: (everything, np.array(values)) for name, values in draft.extra.items()},
     }
     if draft.retracked.any() and (_has_track_ids(table) or not table.has("tracker_id")):
         changes["tracker_id"] = (draft.retracked if "tracker_id" in table.columns else everything, boxes.track_id)

@@ -11,6 +11,7 @@ from jaxdet.folders import write_folder
 from jaxdet.formats import coco, cvat_writing, mot, supervision_json, tabular, ultralytics, voc
 from jaxdet.formats.boxfile import BoxFile
 from jaxdet.formats.columns import check_boxes
+from jaxdet.formats.documents import collector_paused
 from jaxdet.formats.draft import Draft
 from jaxdet.formats.options import FOLDER_FORMATS, Format
 
@@ -49,6 +50,7 @@ def output_path(folder: Path, like: BoxFile | None = None) -> Path:
     return folder / f"detections{like.path.suffix.lower() or '.txt'}"
 
 
+@collector_paused()
 def write_boxes(
     path: Path | str,
     detections: Detections,

@@ -11,6 +11,7 @@ from jaxdet.errors import JaxdetError
 from jaxdet.formats import BoxFile, ReadOptions
 from jaxdet.formats.boxfile import Request
 from jaxdet.formats.columns import check_boxes
+from jaxdet.formats.documents import collector_paused
 from jaxdet.formats.reading import load, require_size
 from jaxdet.metrics.detection import DetectionScores, evaluate_detections
 
@@ -48,6 +49,7 @@ def _check_classes(found: BoxFile, truth: BoxFile) -> None:
             )
 
 
+@collector_paused()
 def evaluate(
     detections: Path | str | Detections,
     truth: Path | str | Detections,

@@ -1,0 +1,91 @@
+"""Scoring files of boxes, and decoding video, on synthetic input."""
+
+import atexit
+import io
+from contextlib import redirect_stdout
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import numpy as np
+from harness import Contender, Race
+
+import jaxdet
+from jaxdet.media.encoding import write_video
+from jaxdet.synthetic import street
+
+FRAMES, OBJECTS, BOXES_AN_OBJECT = 1000, 15, 3
+VIDEO_FRAMES, VIDEO_SIZE = 100, (768, 576)
+
+
+def scratch_folder() -> Path:
+    folder = TemporaryDirectory()
+    atexit.register(folder.cleanup)
+    return Path(folder.name)
+
+
+def noisy_boxes(frames: int) -> tuple[jaxdet.Detections, jaxdet.Detections]:
+    """Detections, and their truth."""
+    rng = np.random.default_rng(0)
+    corner = rng.uniform(0, 900, (frames * OBJECTS, 2))
+    xyxy = np.hstack([corner, corner + rng.uniform(40, 120, corner.shape)]).round(1)
+    truth = jaxdet.Detections.from_arrays(np.arange(frames).repeat(OBJECTS), xyxy)
+    copies = truth[np.arange(len(truth)).repeat(BOXES_AN_OBJECT)]
+    noisy = (copies.xyxy + rng.uniform(-12, 12, copies.xyxy.shape)).round(2)
+    return jaxdet.Detections.from_arrays(copies.frame, noisy, rng.random(len(copies))), truth
+
+
+def evaluate() -> Race:
+    """From two COCO files to COCO AP. The peers skip the area ranges and caps that we do not report."""
+    import faster_coco_eval
+    import hotcoco
+    from pycocotools import coco, cocoeval
+
+    (found, truth), folder = noisy_boxes(FRAMES), scratch_folder()
+    jaxdet.write_boxes(truth_file := folder / "truth.json", truth)
+    jaxdet.write_boxes(results_file := folder / "results.json", found, format="coco-results")
+
+    def peer(name: str, data_set: Any, evaluator: Any) -> Contender:
+        def run() -> float:
+            with redirect_stdout(io.StringIO()):
+                reference = data_set(str(truth_file))
+                job = evaluator(reference, reference.loadRes(str(results_file)), "bbox")
+                job.params.areaRng, job.params.areaRngLbl, job.params.maxDets = [[0, 1e10]], ["all"], [100]
+                job.evaluate()
+                job.accumulate()
+            return 100 * float(np.mean(job.eval["precision"]))
+
+        return Contender(name, "one area range and cap", run)
+
+    return Race(
+        Contender("jaxdet", "all three protocols", lambda: jaxdet.evaluate(results_file, truth_file).coco_ap),
+        [
+            peer("pycocotools", coco.COCO, cocoeval.COCOeval),
+            peer("faster-coco-eval", faster_coco_eval.COCO, faster_coco_eval.COCOeval_faster),
+            peer("hotcoco", hotcoco.COCO, hotcoco.COCOeval),
+        ],
+        lambda ours, theirs: np.testing.assert_allclose(ours, theirs, atol=1e-6),
+        {"boxes": len(found)},
+    )
+
+
+def decode() -> Race:
+    """From an H.264 file to an array for every frame."""
+    import cv2
+
+    path = scratch_folder() / "clip.mp4"
+    write_video(path, ((index / 25, rgb) for index, rgb in enumerate(street(VIDEO_FRAMES, VIDEO_SIZE).frames)), 25)
+    video = jaxdet.open_video(path)
+
+    def ours() -> list[int]:
+        return [int(frame.rgb[100, 100, 1]) for frame in video.frames()]
+
+    def opencv() -> list[int]:
+        capture = cv2.VideoCapture(str(path))
+        return [int(capture.read()[1][100, 100, 1]) for _ in range(VIDEO_FRAMES)]
+
+    return Race(
+        Contender("jaxdet", "RGB", ours, VIDEO_FRAMES),
+        [Contender("opencv", "BGR", opencv, VIDEO_FRAMES)],
+        lambda ours, theirs: np.testing.assert_allclose(ours, theirs, atol=2),
+    )
