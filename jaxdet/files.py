@@ -2,6 +2,8 @@
 
 import os
 import re
+import shutil
+import zlib
 from collections.abc import Container, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -11,13 +13,29 @@ from jaxdet.errors import JaxdetError
 
 
 @contextmanager
+def scratch_beside(path: Path) -> Iterator[Path]:
+    """A hidden folder in which to build `path`. It takes the place of any that a killed run left for the same name."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    prefix = f".partial-{zlib.crc32(os.fsencode(path.name)):08x}-"
+    for abandoned in path.parent.glob(f"{prefix}*"):
+        shutil.rmtree(abandoned, ignore_errors=True)
+    try:
+        with TemporaryDirectory(prefix=prefix, dir=path.parent) as folder:
+            yield Path(folder)
+    except OSError as error:
+        # A full disk names no file, and the user knows nothing of the scratch one.
+        if error.errno and (error.filename is None or prefix in str(error.filename)):
+            raise OSError(error.errno, error.strerror, str(path)) from error
+        raise
+
+
+@contextmanager
 def atomic_path(path: Path) -> Iterator[Path]:
     """Yield a scratch path to write. It becomes `path` only if the block finishes."""
     if path.is_dir():
         raise JaxdetError(f"{path}: is a folder, but a file is to be written there")
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with TemporaryDirectory(prefix=".partial-", dir=path.parent) as folder:
-        scratch = Path(folder, path.name)
+    with scratch_beside(path) as folder:
+        scratch = folder / f"unfinished{path.suffix}"
         yield scratch
         with scratch.open("rb+") as file:
             os.fsync(file.fileno())

@@ -6,9 +6,9 @@ import os
 import shutil
 from collections.abc import Mapping
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from jaxdet.errors import JaxdetError
+from jaxdet.files import scratch_beside
 
 _MANIFEST = ".jaxdet-files"
 _LABEL_SUFFIXES = (".txt", ".xml")
@@ -39,9 +39,8 @@ def write_folder(folder: Path, files: Mapping[str, bytes]) -> None:
         if Path(name).name != name or "\0" in name or name in (path.name for path in others):
             raise JaxdetError(f"{folder}: cannot write a file named {name} there")
     folder = folder.resolve()
-    folder.parent.mkdir(parents=True, exist_ok=True)
-    with TemporaryDirectory(prefix=".partial-", dir=folder.parent) as scratch:
-        (fresh := Path(scratch, "new")).mkdir()
+    with scratch_beside(folder) as scratch:
+        (fresh := scratch / "unfinished").mkdir()
         for name, content in {**files, _MANIFEST: json.dumps({"version": 1, "files": list(files)}).encode()}.items():
             (fresh / name).write_bytes(content)
         for path in others:
@@ -49,7 +48,7 @@ def write_folder(folder: Path, files: Mapping[str, bytes]) -> None:
         if not folder.exists():
             fresh.rename(folder)
         elif not _exchange(fresh, folder):
-            folder.rename(old := Path(scratch, "old"))
+            folder.rename(old := scratch / "old")
             try:
                 fresh.rename(folder)
             except BaseException:

@@ -22,6 +22,16 @@ def test_an_interrupted_write_leaves_the_old_file_and_nothing_else(tmp_path):
     assert contents(tmp_path) == {"a.txt": b"old"}
 
 
+def test_what_a_killed_write_left_goes_with_the_next_one(tmp_path):
+    killed, other = atomic_path(tmp_path / "a.txt"), atomic_path(tmp_path / "b.txt")
+    killed.__enter__().write_text("half")
+    with other as unrelated:
+        unrelated.write_text("b")
+        with atomic_path(tmp_path / "a.txt") as scratch:
+            scratch.write_text("a")
+    assert contents(tmp_path) == {"a.txt": b"a", "b.txt": b"b"}
+
+
 def test_no_name_for_an_input_lets_convert_overwrite_it(tmp_path, capsys):
     source, folder = saved(tmp_path, scene(0)[0], "csv"), saved(tmp_path, scene(0)[0], "voc")
     (tmp_path / "link.csv").symlink_to(source)
@@ -69,6 +79,6 @@ def test_a_full_disk_leaves_the_old_folder_whole(tmp_path, monkeypatch):
         write(path, data)
 
     monkeypatch.setattr(Path, "write_bytes", fill_up)
-    with pytest.raises(OSError, match="No space"):
+    with pytest.raises(OSError, match="No space.*labels'$"):
         write_folder(tmp_path / "labels", {"1.txt": b"c", "2.txt": b"d"})
     assert contents(tmp_path) == before
