@@ -3,7 +3,7 @@
 import logging
 import math
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
@@ -50,11 +50,13 @@ class Video:
     """The first frame's time on a player's clock."""
     images: tuple[Path, ...] = ()
     """The frames of a folder."""
+    verified: tuple[int, str | None] | None = None
+    """The number of frames before any damage, and that damage, once `verify` has decoded them."""
 
     @cached_property
     def _census(self) -> tuple[int, str | None]:
         if not self.images:
-            return count_frames(self.path)
+            return self.verified or count_frames(self.path)
         stated = read_sequence_info(self.path).get("seqlength", "")
         short = stated.isdecimal() and float(stated) > len(self.images)
         return len(self.images), f"seqinfo.ini states {stated} frames" if short else None
@@ -68,6 +70,16 @@ class Video:
     def damage(self) -> str | None:
         """Why the file is incomplete, as far as shows without decoding it."""
         return self._census[1]
+
+    def verify(self) -> "Video":
+        """The video up to its first lost frame. It decodes the file once, so that long work cannot fail halfway."""
+        count = 0
+        try:
+            for _ in self.pictures():
+                count += 1
+        except JaxdetError:
+            return replace(self, verified=(count, self.damage or "a frame cannot be decoded"))
+        return replace(self, verified=(count, None))
 
     def frames(
         self,

@@ -174,6 +174,7 @@ def test_a_zeroed_packet_fails_only_readers_that_pass_it(tmp_path):
     path.write_bytes(data[:position] + bytes(size) + data[position + size :])
     video, messages = open_video(path), []
     assert len(list(video.frames(range(13)))) == 13
+    assert (video.damage, video.verify().frame_count) == (None, 13) and video.verify().damage
     with pytest.raises(JaxdetError, match="damaged after 13 frames"):
         list(video.frames([20]))
     assert number_of(list(video.frames(on_damage=messages.append))[-1].rgb) == FRAMES - 1
