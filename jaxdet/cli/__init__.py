@@ -4,8 +4,6 @@ import sys
 from collections.abc import Sequence
 from importlib import import_module
 
-import tyro
-
 from jaxdet.cli.environment import prepare_environment
 from jaxdet.cli.output import complain, show_warnings
 from jaxdet.errors import JaxdetError
@@ -18,7 +16,33 @@ COMMANDS: list[str] = [
     "convert",
     "render",
     "shots",
+    "index",
+    "learn",
+    "rank",
+    "search",
+    "serve",
 ]
+
+
+def _dispatch(arguments: list[str]) -> int | None:
+    # Imported here, where Ctrl-C is caught.
+    import tyro
+
+    # Only the chosen command is imported, so that none pays for another's dependencies.
+    chosen = [name for name in COMMANDS if arguments[:1] == [name]] or COMMANDS
+    commands = {name: import_module(f"jaxdet.cli.{name}").run for name in chosen}
+    return tyro.extras.subcommand_cli_from_dict(
+        commands,
+        prog="jaxdet",
+        description="Adapt an object detector to one video without labels, and search video archives.",
+        args=arguments or ["--help"],
+        config=(
+            tyro.conf.OmitArgPrefixes,
+            tyro.conf.FlagCreatePairsOff,
+            tyro.conf.DisallowNone,
+            tyro.conf.PositionalMetavarFromFieldName,
+        ),
+    )
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -26,23 +50,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     if argv is None:
         prepare_environment()
     arguments = list(sys.argv[1:] if argv is None else argv)
-    # Only the chosen command is imported, so that none pays for another's dependencies.
-    chosen = [name for name in COMMANDS if arguments[:1] == [name]] or COMMANDS
-    commands = {name: import_module(f"jaxdet.cli.{name}").run for name in chosen}
     show_warnings()
     try:
-        status = tyro.extras.subcommand_cli_from_dict(
-            commands,
-            prog="jaxdet",
-            description="Adapt an object detector to one video without labels, and search video archives.",
-            args=arguments or ["--help"],
-            config=(
-                tyro.conf.OmitArgPrefixes,
-                tyro.conf.FlagCreatePairsOff,
-                tyro.conf.DisallowNone,
-                tyro.conf.PositionalMetavarFromFieldName,
-            ),
-        )
+        status = _dispatch(arguments)
     except JaxdetError as error:
         complain(str(error))
         return 1

@@ -12,6 +12,7 @@ def run(
     /,
     json: bool = False,
     ignore_classes: bool = False,
+    video: Path | None = None,
     depth: int = 1000,
     reading: ReadOptions = ReadOptions(),
 ) -> None:
@@ -22,6 +23,7 @@ def run(
         truth: The true objects in any format, or labels, or TREC judgments.
         json: Print the figures as JSON, in percent.
         ignore_classes: Compare boxes alone, even if both files have classes.
+        video: The boxes' video, for files that need its size or its image names.
         depth: Where extended inferred AP cuts a ranking.
     """
     from jaxdet.jobs.evaluate import evaluate
@@ -34,7 +36,7 @@ def run(
         for line in [dumps(asdict(ranking))] if json else [*lines, f"{ranking.map:6.2f}  mean {ranking.protocol}"]:
             say(line)
         return
-    scores = evaluate(detections, truth, reading, ignore_classes)
+    scores = evaluate(detections, truth, reading, ignore_classes, video)
     if json:
         say(dumps({**asdict(scores), "protocol": PROTOCOL}))
         return

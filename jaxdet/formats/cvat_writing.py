@@ -54,13 +54,16 @@ def _without_boxes(parent: Element) -> Element:
 def _tracks(draft: Draft, original: Original, elements: list[Element]) -> Iterator[Element]:
     boxes, known = draft.boxes, {parent.get("id"): parent for parent in original.parents}
     spare = max([int(boxes.track_id.max(initial=0)), *(int(key) for key in known if key and key.isdecimal())]) + 1
-    ids = np.where(boxes.track_id < 0, spare + np.arange(len(boxes)), boxes.track_id)
+    other_shapes = [parent for parent in original.parents if parent.find("box") is None]
+    clashes = np.isin(boxes.track_id.astype(str), [parent.get("id", "") for parent in other_shapes])
+    ids = np.where(clashes, spare + boxes.track_id, boxes.track_id)
+    ids = np.where(ids < 0, 2 * spare + np.arange(len(boxes)), ids)
     step = max(1, (draft.source.stride if draft.source else 1) // draft.numbering(0).stride)
     last = draft.numbering(0).numbers(draft.video.frame_count - 1) if draft.video else np.inf
     task = {
         key: value for parent in original.parents[:1] for key, value in parent.items() if key in ("task_id", "subset")
     }
-    yield from (deepcopy(parent) for parent in original.parents if parent.find("box") is None)
+    yield from map(deepcopy, other_shapes)
     for key, rows in group_rows(ids):
         label = to_xml_text(draft.class_name(int(boxes.class_id[rows[0]])))
         track = (

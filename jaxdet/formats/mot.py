@@ -26,7 +26,9 @@ log = logging.getLogger(__name__)
 
 
 def is_row(cells: list[str]) -> bool:
-    return sum(bool(NUMBER.fullmatch(cell)) for cell in cells[:7]) >= 4
+    """One bad cell still makes a row, so that it is reported and not passed over as a title."""
+    numeric = [bool(NUMBER.fullmatch(cell)) for cell in cells if cell.strip()][:6]
+    return numeric.count(True) >= 4 and numeric.count(False) <= 1
 
 
 def blank(path: Path) -> Table:

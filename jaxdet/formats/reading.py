@@ -13,7 +13,7 @@ from jaxdet.formats.documents import collector_paused, read_json, read_text, rea
 from jaxdet.formats.fit import check_fit
 from jaxdet.formats.grid import Grid, find_grid
 from jaxdet.formats.options import ReadOptions
-from jaxdet.formats.table import Table
+from jaxdet.formats.table import NUMBER, Table
 from jaxdet.limits import MAX_FRAME_NUMBER, MAX_STRIDE, MAX_TABLE_BYTES
 
 if TYPE_CHECKING:
@@ -50,20 +50,21 @@ def _read_xml(request: Request) -> BoxFile:
     return cvat.read(request, root)
 
 
-def _has_unknown_header(grid: Grid) -> bool:
-    """A line of as many names as a box has values is a header, and must not pass for a title above MOTChallenge."""
+def _has_plain_title(grid: Grid) -> bool:
+    """Neither a header that we do not know nor a broken row may pass for a title above MOTChallenge rows."""
     separator = grid.layout.separator
     for line in grid.layout.title.splitlines():
-        count = sum(bool(cell.strip()) for cell in line.split(separator))
-        if not line.startswith("#") and (count == grid.cells.shape[1] if separator == " " else count >= 5):
-            return True
-    return False
+        cells = [cell for cell in line.split(separator) if cell.strip()]
+        is_wide = len(cells) == grid.cells.shape[1] if separator == " " else len(cells) >= 5
+        if not line.startswith("#") and (is_wide or (len(cells) > 1 and all(map(NUMBER.fullmatch, cells)))):
+            return False
+    return True
 
 
 def _read_table(request: Request) -> BoxFile:
     path = request.path
     grid = find_grid(path, tabular.is_header, mot.is_row)
-    if grid and (grid.header or not _has_unknown_header(grid)):
+    if grid and (grid.header or _has_plain_title(grid)):
         return (tabular if grid.header else mot).read(request, Table(path, *grid))
     if grid or read_text(path, MAX_TABLE_BYTES)[0].strip(" \t\r\n,;"):
         raise JaxdetError(f"{path}: neither MOTChallenge rows nor a header with {', '.join(tabular.HEADER[:6])}")
@@ -97,7 +98,7 @@ def load(request: Request) -> BoxFile:
 
 def require_size(boxes: BoxFile) -> None:
     if boxes.format == "ultralytics" and boxes.size is None and len(boxes.detections):
-        raise JaxdetError(f"{boxes.path}: its boxes are fractions of the frame; give --frame-size WIDTH HEIGHT")
+        raise JaxdetError(f"{boxes.path}: its boxes are fractions of the frame; give --video or --frame-size W H")
 
 
 def read_boxes(

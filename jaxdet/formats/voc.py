@@ -84,8 +84,8 @@ def _page(name: str, original: Element | None, size: tuple[int, int] | None) -> 
 
 
 def write(draft: Draft) -> dict[str, bytes]:
-    roots: dict[int, Element]
-    roots, originals = draft.template.original if draft.template else ({}, [])
+    original: tuple[dict[int, Element], list[Element]] = draft.template.original if draft.template else ({}, [])
+    roots, originals = original
     boxes, extra, ignored = draft.boxes, draft.extra, draft.ignored
     corners, scores = pixels(boxes.xyxy + _SHIFT).tolist(), draft.score.tolist()
 

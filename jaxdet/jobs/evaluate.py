@@ -18,14 +18,6 @@ from jaxdet.metrics.detection import DetectionScores, evaluate_detections
 log = logging.getLogger(__name__)
 
 
-def _open(boxes: Path | str | Detections, options: ReadOptions, truth: bool, other: BoxFile | None) -> BoxFile:
-    if not isinstance(boxes, Detections):
-        return load(Request(Path(boxes), options, truth, reference=other))
-    name = "the truth" if truth else "the detections"
-    check_boxes(boxes, lambda row: f"{name}, box {row}")
-    return BoxFile(Path(name), "csv", boxes, True)
-
-
 def comparable(found: BoxFile, truth: BoxFile) -> tuple[Detections, Detections]:
     """Both files' boxes, on the frames that both looked at."""
     keep, judged = truth.examined(found.detections.frame), found.examined(truth.detections.frame)
@@ -55,6 +47,7 @@ def evaluate(
     truth: Path | str | Detections,
     options: ReadOptions = ReadOptions(),
     ignore_classes: bool = False,
+    video: Path | str | None = None,
 ) -> DetectionScores:
     """AP and F1 of boxes against the truth, in percent. Either may be a record, or a file in any format.
 
@@ -63,13 +56,28 @@ def evaluate(
         truth: The true objects.
         options: What the files cannot say about themselves.
         ignore_classes: Compare boxes alone, even if both sides have classes.
+        video: The boxes' video, for files that need its size or its image names.
     """
-    labels = _open(truth, options, True, None)
-    found = _open(detections, options, False, labels)
+    clip = None
+    if video:
+        # Not at the top: decoders take longer to import than most files take to score.
+        from jaxdet.media.video import open_video
+
+        clip = open_video(video)
+
+    def opened(boxes: Path | str | Detections, is_truth: bool, other: BoxFile | None) -> BoxFile:
+        if not isinstance(boxes, Detections):
+            return load(Request(Path(boxes), options, is_truth, clip, other))
+        name = "the truth" if is_truth else "the detections"
+        check_boxes(boxes, lambda row: f"{name}, box {row}")
+        return BoxFile(Path(name), "csv", boxes, True)
+
+    labels = opened(truth, True, None)
+    found = opened(detections, False, labels)
     # Results that took their frames from the truth's image ids agree with it, whatever those frames are.
     joined_by_id = bool(labels.image_ids) and found.image_ids is labels.image_ids
     if (labels.doubt and not joined_by_id) or (labels.format == "ultralytics" and labels.size is None):
-        labels = _open(truth, options, True, found)
+        labels = opened(truth, True, found)
     if doubt := found.doubt or (None if joined_by_id else labels.doubt):
         raise JaxdetError(doubt)
     if found.format != labels.format or found.size != labels.size:

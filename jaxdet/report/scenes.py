@@ -73,7 +73,7 @@ def _tile(run: AdaptRun, changes: Changes, frame: Frame, row: int, kind: str, as
     if kind == "new":
         note = f"score {boxes.score[row]:.3g}"
     else:
-        note = f"rank {100 * changes.rank_before[row]:.0f} → {100 * changes.rank_after[row]:.0f}"
+        note = f"rank {int(100 * changes.rank_before[row])} → {int(100 * changes.rank_after[row])}"
     name = boxes.class_names.get(int(boxes.class_id[row]), "")[:100]
     return Tile(frame.index, clock(frame.seconds), url, outline(boxes.xyxy[row], window, kind), name, note)
 

@@ -165,7 +165,7 @@ def test_ultralytics_counts_from_1_and_has_no_file_for_empty_frames(tmp_path, cl
     assert_same_boxes(boxes, Detections.from_arrays([1, 9], [[36, 16, 60, 48]] * 2, [1e-5, 0.5], 0))
     with pytest.raises(JaxdetError, match="--frame-size"):
         read_boxes(folder)
-    assert evaluate(folder, folder).ap50 == 100
+    assert evaluate(folder, folder).ap50 == evaluate(folder, boxes, video=clip.path).ap50 == 100
     out = answer(read_boxes(folder, video=clip), tmp_path / "out", 0, video=clip)
     assert (out / "street_2_10.txt").read_text() == f"{ROW} 0.25\n" and (out / "street_2_1.txt").exists()
 
@@ -266,6 +266,13 @@ def test_cvat_tracks_skip_end_markers_and_state_their_step(tmp_path):
     assert [(box.get("frame"), box.get("outside")) for box in track] == [("4", "0"), ("6", "0"), ("8", "1")]
     assert (track.get("source"), track[0].get("occluded"), track[0][0].text) == ("manual", "1", "red")
     assert root.find("track/polygon") is not None and frames(tmp_path / "b.xml") == [4, 6, 10]
+
+
+def test_a_new_track_does_not_take_the_id_of_another_kind_of_shape(tmp_path):
+    file = read_boxes(write_files(tmp_path, {"a.xml": CVAT}) / "a.xml")
+    write_boxes(tmp_path / "b.xml", Detections.from_arrays(4, [1, 1, 9, 9], 1, 0, 6, {0: "car"}), file)
+    assert labels(read_boxes(tmp_path / "b.xml").detections) == ["car"]
+    assert len({track.get("id") for track in ElementTree.parse(tmp_path / "b.xml").findall("track")}) == 2
 
 
 def test_cvat_images_follow_the_natural_order_of_names(tmp_path):

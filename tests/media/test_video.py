@@ -67,6 +67,7 @@ CLIPS = {
     "interlaced.mp4": {"options": {"flags": "+ildct+ilme"}},
     "two-streams.mkv": {"prepare": second_larger_stream},
     "cover-art.mp4": {"prepare": add_cover},
+    "mirrored.mp4": {"prepare": lambda _, stream: stream.set_display_rotation(0, hflip=True)},
     "anamorphic.mp4": {"prepare": anamorphic},
 }
 
@@ -124,6 +125,11 @@ def test_a_recording_that_starts_between_keyframes_counts_from_its_first_picture
     numbers = [number_of(frame.rgb) for frame in video.frames()]
     assert numbers == [number_of(rgb) for rgb in opencv_frames(late)] == list(range(12, FRAMES))
     assert video.frame_count == len(numbers)
+
+
+def test_av1_decodes_although_opencv_may_not(tmp_path):
+    video = open_video(write_clip(tmp_path / "a.mkv", "libsvtav1", options={"preset": "12"}))
+    assert [number_of(frame.rgb) for frame in video.frames()] == list(range(video.frame_count)) == list(range(FRAMES))
 
 
 def test_wanted_frames_can_be_read_again_and_scaled(tmp_path):
