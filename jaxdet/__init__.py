@@ -10,14 +10,19 @@ if TYPE_CHECKING:
     from jaxdet.formats import read_boxes as read_boxes
     from jaxdet.formats import write_boxes as write_boxes
     from jaxdet.jobs.adapt import adapt_video as adapt_video
-    from jaxdet.jobs.demo import demo as demo
     from jaxdet.jobs.convert import convert as convert
+    from jaxdet.jobs.demo import demo as demo
     from jaxdet.jobs.detect import detect as detect
     from jaxdet.jobs.evaluate import evaluate as evaluate
-    from jaxdet.jobs.render import render as render
-    from jaxdet.media.video import open_video as open_video
     from jaxdet.jobs.evaluate_ranking import evaluate_ranking as evaluate_ranking
+    from jaxdet.jobs.index import build_index as build_index
+    from jaxdet.jobs.learn import learn as learn
+    from jaxdet.jobs.rank import rank as rank
+    from jaxdet.jobs.render import render as render
+    from jaxdet.jobs.search import search as search
+    from jaxdet.jobs.serve import serve_index as serve_index
     from jaxdet.jobs.shots import find_shots as find_shots
+    from jaxdet.media.video import open_video as open_video
 
 __version__ = "0.1.0"
 
@@ -37,6 +42,11 @@ _HOMES = {
     "evaluate": "jaxdet.jobs.evaluate",
     "find_shots": "jaxdet.jobs.shots",
     "evaluate_ranking": "jaxdet.jobs.evaluate_ranking",
+    "build_index": "jaxdet.jobs.index",
+    "learn": "jaxdet.jobs.learn",
+    "rank": "jaxdet.jobs.rank",
+    "search": "jaxdet.jobs.search",
+    "serve_index": "jaxdet.jobs.serve",
 }
 __all__ = sorted(_HOMES)
 

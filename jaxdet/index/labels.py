@@ -50,9 +50,6 @@ class LabelBook:
         self.sheets = kept
         self.marks = list({_place(mark): mark for mark in (*self.marks, *labels) if mark.mark}.values())
 
-    def unmark(self, mark: Label) -> None:
-        self.marks = [other for other in self.marks if _place(other) != _place(mark)]
-
     def verdicts(self, concepts: Sequence[str], shots: Catalogue) -> Int8[np.ndarray, "concepts shots"]:
         """One of the four verdicts for each concept and shot. Labels of files that have gone are passed over."""
         verdicts = np.zeros((len(concepts), len(shots)), np.int8)

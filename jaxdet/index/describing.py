@@ -1,0 +1,97 @@
+"""From keyframes to stored features, by a backbone and a detector."""
+
+import math
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array
+from PIL import Image
+
+from jaxdet.hardware import on_cpu
+from jaxdet.index import features, objects
+from jaxdet.index.pooling import box_features, pool_boxes
+from jaxdet.models import siglip
+from jaxdet.models.batching import Batched
+from jaxdet.models.detr import Detr
+from jaxdet.models.pixels import Picture, Pictures, resize
+from jaxdet.models.resnet import ResNet
+
+# Each shape compiles once, so pictures are stretched a little. 480 is the least side that DETR was trained on.
+_CANVASES = ((736, 416), (640, 480), (544, 544), (480, 640), (416, 736))
+_RESNET_INPUT = (224, 224)
+_CPU_CHUNK, _ACCELERATOR_CHUNK = 16, 64
+
+Description = dict[str, np.ndarray]
+
+
+def _detect(model: Detr, images: Pictures) -> tuple[Array, Array, Array]:
+    output = model(images)
+    xyxy = output.xyxy.clip(0, 1)
+    return xyxy, output.scores, siglip.unit(jax.vmap(box_features)(output.maps[-1], xyxy))
+
+
+def _resnet_embedding(model: ResNet, images: Pictures) -> Array:
+    return model(images).pooled
+
+
+_pool_boxes = jax.jit(pool_boxes)
+_pool_tokens = jax.jit(siglip.ImageTower.pool)
+
+
+def _canvas(picture: Picture) -> tuple[int, int]:
+    return min(_CANVASES, key=lambda size: abs(math.log(size[0] / size[1] * picture.shape[1] / picture.shape[0])))
+
+
+class Describer:
+    """Call it with pictures, to get each one's columns in the same order."""
+
+    def __init__(self, backbone: siglip.ImageTower | ResNet, detector: Detr) -> None:
+        self.classes = list(detector.class_names.values())
+        self._class_ids = list(detector.class_names)
+        self._backbone = backbone
+        self._detect = Batched(_detect, detector)
+        self._embed = Batched(
+            _resnet_embedding if isinstance(backbone, ResNet) else siglip.ImageTower.__call__, backbone
+        )
+        self._chunk = _CPU_CHUNK if on_cpu() else _ACCELERATOR_CHUNK
+
+    def __call__(self, pictures: Iterable[Picture]) -> Iterator[Description]:
+        source = iter(pictures)
+        while chunk := list(islice(source, self._chunk)):
+            descriptions, regions = zip(*self.detect(chunk), strict=True)
+            for description, more in zip(descriptions, self._embeddings(chunk, regions), strict=True):
+                yield description | more
+
+    def detect(self, chunk: Sequence[Picture]) -> list[tuple[Description, np.ndarray]]:
+        """The detector's columns, and the regions to embed."""
+        order = sorted(range(len(chunk)), key=lambda at: _canvas(chunk[at]))
+        found = self._detect(resize(chunk[at], _canvas(chunk[at])) for at in order)
+        results: list[Any] = [None] * len(chunk)
+        for at, (xyxy, every_score, vectors) in zip(order, found, strict=True):
+            scores = every_score[:, self._class_ids]
+            pooled = _pool_boxes(vectors, xyxy, np.ones(len(xyxy), bool), chunk[at].shape[1] / chunk[at].shape[0])
+            columns = dict(zip(features.POOLED, features.encode_directions(np.asarray(pooled)), strict=True))
+            results[at] = columns | objects.summarise(xyxy, scores), objects.choose_regions(xyxy, scores)
+        return results
+
+    def _embeddings(self, chunk: Sequence[Picture], regions: Sequence[np.ndarray]) -> list[Description]:
+        if isinstance(self._backbone, ResNet):
+            vectors = self._embed(resize(picture, _RESNET_INPUT, Image.Resampling.BICUBIC) for picture in chunk)
+            return [{features.IMAGE: features.encode_directions(vector)} for vector in vectors]
+        images, tokens = zip(*self._embed(map(self._backbone.prepare, chunk)), strict=True)
+        masks = [objects.coverage(boxes, *tokens[0].shape[:2]) for boxes in regions]
+        # Attending to a box's patches alone costs almost nothing, and ranks better than embedding a small crop.
+        filled = (np.stack([*rows, *[rows[0]] * (self._chunk - len(rows))]) for rows in (tokens, masks))
+        parts = np.asarray(_pool_tokens(self._backbone, *map(jnp.asarray, filled)))
+        return [
+            {
+                features.IMAGE: features.encode_directions(image),
+                features.REGIONS: features.encode_directions(part),
+                features.REGION_BOXES: objects.encode_boxes(boxes),
+            }
+            for image, part, boxes in zip(images, parts, regions, strict=False)
+        ]

@@ -1,0 +1,1 @@
+"""The search page: a Flask application over one open index."""
