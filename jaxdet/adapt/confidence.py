@@ -1,10 +1,10 @@
 """Which boxes to trust, judged by rank alone so that the scores' scale never matters."""
 
 import numpy as np
-from jaxtyping import Bool, Float
+from jaxtyping import Bool, Float, Int
 from scipy.stats import rankdata
 
-from jaxdet.boxes import Detections, area, group_rows, intersection, iou
+from jaxdet.boxes import ABSENT, Detections, area, group_rows, intersection, iou
 
 _COVERED = 0.5
 NOT_THE_OBJECT_IOU = 0.35
@@ -40,12 +40,18 @@ def standing(boxes: Detections, sure: Bool[np.ndarray, " boxes"]) -> Float[np.nd
     return -rankdata(-boxes.score) / max(1, sure.sum())
 
 
-def best_overlap(boxes: Detections, others: Detections) -> Float[np.ndarray, " boxes"]:
+def frame_and_class(boxes: Detections) -> Int[np.ndarray, " boxes"]:
+    """A key for the boxes that compete with each other."""
+    return boxes.frame << 32 | (boxes.class_id - ABSENT)
+
+
+def best_overlap(boxes: Detections, others: Detections, same_class: bool = False) -> Float[np.ndarray, " boxes"]:
     """Each box's largest IoU with any of `others` in its frame."""
-    overlap, known = np.zeros(len(boxes)), dict(group_rows(others.frame))
-    for frame, rows in group_rows(boxes.frame):
-        if frame in known:
-            overlap[rows] = iou(boxes.xyxy[rows], others.xyxy[known[frame]]).max(1)
+    ours, theirs = (frame_and_class(side) if same_class else side.frame for side in (boxes, others))
+    overlap, known = np.zeros(len(boxes)), dict(group_rows(theirs))
+    for key, rows in group_rows(ours):
+        if key in known:
+            overlap[rows] = iou(boxes.xyxy[rows], others.xyxy[known[key]]).max(1)
     return overlap
 
 

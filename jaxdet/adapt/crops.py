@@ -34,10 +34,12 @@ class Footage(NamedTuple):
         return cls(read, len(frames), (frames.shape[2], frames.shape[1]), fps)
 
 
-def cut_crops(frame: Pixels, xyxy: Float[np.ndarray, "boxes 4"], shape: tuple[int, int]) -> Crops:
+def cut_crops(
+    frame: Pixels, xyxy: Float[np.ndarray, "boxes 4"], shape: tuple[int, int], margin: float = _MARGIN
+) -> Crops:
     """Each box with a margin around it, resampled to `shape` (height, width)."""
     pyramid = [Image.fromarray(frame)]
-    margins = _MARGIN * (xyxy[:, 2:] - xyxy[:, :2])
+    margins = margin * (xyxy[:, 2:] - xyxy[:, :2])
     crops = np.empty((len(xyxy), *shape, 3), np.uint8)
     for crop, box in zip(crops, xyxy + np.hstack([-margins, margins]), strict=True):
         # Sampling a halved frame keeps large boxes from aliasing.

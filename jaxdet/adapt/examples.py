@@ -41,9 +41,7 @@ def seeds(boxes: Detections) -> Bool[np.ndarray, " boxes"]:
         raise NothingToLearn("all boxes have the same score, so none stands out as confident")
     sure = confident(boxes)
     if sure.sum() < FEWEST_CONFIDENT:
-        raise NothingToLearn(
-            f"too few confident boxes to learn from: {sure.sum()}, where {FEWEST_CONFIDENT} are needed"
-        )
+        raise NothingToLearn(f"too few confident boxes to learn from: {sure.sum()} of the {FEWEST_CONFIDENT} needed")
     return sure
 
 

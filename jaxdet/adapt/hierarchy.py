@@ -1,7 +1,6 @@
 """The paper's three levels of features, and the representation that joins them."""
 
 from collections.abc import Sequence
-from functools import partial
 from typing import NamedTuple
 
 import jax
@@ -11,7 +10,7 @@ from jaxtyping import Float
 
 from jaxdet.adapt import kernels
 from jaxdet.adapt.training import TrainState
-from jaxdet.hardware import compute_dtype, on_cpu
+from jaxdet.hardware import compute_dtype, fastest_dtype, on_cpu
 
 _SPECTRAL_CHANNELS = 16  # With fewer, the transforms cost more than they save.
 _CONTRAST_FLOOR = 0.3
@@ -25,16 +24,23 @@ class Level(NamedTuple):
     kernel: kernels.Kernel
     classifier: Float[Array, "maps 2"]
     spectrum: Array | None = None
+    in_bytes: kernels.ByteKernel | None = None
 
 
-@partial(jax.jit, static_argnames=("patch", "map_size"))
-def finish_level(state: TrainState, patch: tuple[int, int], map_size: tuple[int, int]) -> Level:
-    """Prepare a level for inputs whose height and width are `map_size`."""
+_spectrum = jax.jit(kernels.spectrum, static_argnums=(1, 2))
+
+
+def finish_level(state: TrainState, patch: tuple[int, int], inputs: kernels.Maps) -> Level:
+    """Prepare a level for maps with the shape and type of `inputs`."""
     (filters, classifier), (mean, matrix) = state.params, state.whitening
     blocks = filters.reshape(-1, len(matrix), filters.shape[-1])
-    kernel = jnp.einsum("ab,pbn->pan", matrix, blocks).reshape(*patch, len(mean), -1).astype(compute_dtype())
-    spectral = on_cpu() and len(mean) >= _SPECTRAL_CHANNELS and patch != map_size
-    return Level(mean, kernel, classifier, kernels.spectrum(kernel, *map_size) if spectral else None)
+    kernel = jnp.einsum("ab,pbn->pan", matrix, blocks).reshape(*patch, len(mean), -1)
+    level = Level(mean, kernel.astype(compute_dtype()), classifier)
+    if inputs.dtype == jnp.uint8 and fastest_dtype() == jnp.int8:
+        return level._replace(in_bytes=kernels.byte_kernel(kernel, mean))
+    if on_cpu() and len(mean) >= _SPECTRAL_CHANNELS and patch != inputs.shape[1:3]:
+        return level._replace(spectrum=_spectrum(level.kernel, *inputs.shape[1:3]))
+    return level
 
 
 @jax.jit
@@ -43,8 +49,10 @@ def apply_level(level: Level, maps: kernels.Maps) -> kernels.Pooled:
     centred = maps.astype(jnp.float32) - level.mean[None, None, None]
     if not on_cpu():
         return kernels.batched(centred, level.kernel)
+    if level.in_bytes is not None and maps.dtype == jnp.uint8:
+        return kernels.in_bytes(maps, level.in_bytes, level.kernel.shape[:2])
     if level.spectrum is not None:
-        return kernels.spectral(centred, level.spectrum, len(level.kernel))
+        return kernels.spectral(centred, level.spectrum, level.kernel.shape[:2])
     if maps.shape[1:3] == level.kernel.shape[:2]:
         return kernels.whole_map(centred, level.kernel)
     return kernels.crop_by_crop(centred, level.kernel)

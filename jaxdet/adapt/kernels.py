@@ -3,15 +3,20 @@
 `batched` is the reference, and what accelerators run. The others suit a CPU.
 """
 
+from collections.abc import Callable
+from typing import NamedTuple
+
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
-from jaxtyping import Float
+from jaxtyping import Float, Int8, UInt8
 
 from jaxdet.adapt.losses import ROOT_FLOOR, subspace_energy, subspace_pool
+from jaxdet.models.int8 import byte_product, round_kernel
 
 POOL = 4
+_MOST_BANDS = 6  # A sixth of a crop's responses at level 1 is about what one core's cache holds.
 
 Maps = Float[Array, "crops height width channels"]
 Pooled = Float[Array, "crops rows columns maps"]
@@ -42,21 +47,59 @@ def batched(maps: Maps, kernel: Kernel) -> Pooled:
 
 def crop_by_crop(maps: Maps, kernel: Kernel) -> Pooled:
     """Patches times filters, for one crop at a time, so that its responses never leave the cache."""
-    patch_height, patch_width, channels, count = kernel.shape
-    rows, columns = map(_used, maps.shape[1:3], kernel.shape[:2])
-    run = patch_width * channels
-    matrix = kernel.reshape(-1, count)
+    matrix = kernel.reshape(-1, kernel.shape[-1])
+    # Copied as integers: XLA would move bfloat16 by way of float32.
+    bits = maps.astype(kernel.dtype).view(f"uint{8 * kernel.itemsize}")
+
+    def respond(patches: Array) -> Array:
+        return jnp.matmul(patches.view(kernel.dtype), matrix, preferred_element_type=jnp.float32)
+
+    return _each_crop(bits, kernel.shape[:2], respond)
+
+
+class ByteKernel(NamedTuple):
+    """A kernel and the centring before it: the responses are `(patch · rows − offset) × step`."""
+
+    rows: Int8[Array, "filters inputs"]
+    offset: Float[Array, "1 filters"]
+    step: Float[Array, "1 filters"]
+
+
+def byte_kernel(kernel: Kernel, mean: Float[Array, " channels"]) -> ByteKernel:
+    rows, step = round_kernel(np.asarray(kernel, np.float32).transpose(3, 0, 1, 2))
+    offset = (rows * np.asarray(mean)).sum((1, 2, 3))
+    return jax.device_put(ByteKernel(rows.reshape(len(rows), -1), offset[None], step[None]))
+
+
+def in_bytes(crops: UInt8[Array, "crops height width channels"], kernel: ByteKernel, patch: tuple[int, ...]) -> Pooled:
+    """As `crop_by_crop`, for a CPU that multiplies bytes twice as fast as bfloat16. Pixels are bytes already."""
+    return _each_crop(
+        crops,
+        patch,
+        lambda patches: (byte_product(patches, kernel.rows).astype(jnp.float32) - kernel.offset) * kernel.step,
+    )
+
+
+def _each_crop(maps: Array, patch: tuple[int, ...], respond: Callable[[Array], Array]) -> Pooled:
+    _, height, _, channels = maps.shape
+    rows, columns = map(_used, maps.shape[1:3], patch)
+    run = patch[1] * channels
+    bands = max(count for count in range(1, _MOST_BANDS + 1) if count == 1 or rows % (count * POOL) == 0)
 
     def one(crop: Array) -> Array:
         # In a strip that is one patch wide, each patch is a single run of memory.
-        lines = crop.reshape(len(crop), -1)
-        strips = jax.vmap(lambda x: lax.dynamic_slice(lines, (0, x * channels), (len(crop), run)))(jnp.arange(columns))
+        lines = crop.reshape(height, -1)
+        strips = jax.vmap(lambda x: lax.dynamic_slice(lines, (0, x * channels), (height, run)))(jnp.arange(columns))
         strips = lax.optimization_barrier(strips.reshape(columns, -1))
         ys, xs = np.indices((rows, columns)).reshape(2, -1)
-        patches = jax.vmap(lambda y, x: lax.dynamic_slice(strips, (x, y * run), (1, patch_height * run))[0])(ys, xs)
-        return _pool(jnp.matmul(patches, matrix, preferred_element_type=jnp.float32).reshape(rows, columns, count))
+        patches = jax.vmap(lambda y, x: lax.dynamic_slice(strips, (x, y * run), (1, patch[0] * run))[0])(ys, xs)
+        pooled = lax.map(
+            lambda band: _pool(respond(band).reshape(rows // bands, columns, -1)),
+            patches.reshape(bands, -1, patch[0] * run),
+        )
+        return pooled.reshape(-1, *pooled.shape[2:])
 
-    return lax.map(one, maps.astype(kernel.dtype))
+    return lax.map(one, maps)
 
 
 def whole_map(maps: Maps, kernel: Kernel) -> Pooled:
@@ -72,11 +115,13 @@ def spectrum(kernel: Kernel, height: int, width: int) -> Float[Array, "frequenci
     return parts.reshape(len(basis), -1, kernel.shape[-1]).astype(kernel.dtype)
 
 
-def spectral(maps: Maps, kernel_spectrum: Float[Array, "frequencies 2*channels filters"], patch: int) -> Pooled:
+def spectral(
+    maps: Maps, kernel_spectrum: Float[Array, "frequencies 2*channels filters"], patch: tuple[int, ...]
+) -> Pooled:
     """The convolution as a product of spectra: on level 2's small, deep maps that is a fifth of the arithmetic."""
     crops, height, width, channels = maps.shape
     dtype = kernel_spectrum.dtype
-    rows, columns = _used(height, patch), _used(width, patch)
+    rows, columns = map(_used, (height, width), patch)
     basis = _fourier_basis(height, width)
     frequencies = len(basis)
     # Half of a real signal's spectrum is left out, so the frequencies that have a mirror image count twice.

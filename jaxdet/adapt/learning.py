@@ -14,11 +14,10 @@ from jaxdet.adapt.crops import Crops
 from jaxdet.adapt.hierarchy import Level, apply_level, classifier_margins, finish_level, join_levels, pooled_maps
 from jaxdet.adapt.losses import GROUP
 from jaxdet.adapt.outcome import Log
-from jaxdet.adapt.settings import HierarchySettings
+from jaxdet.adapt.settings import HierarchySettings, LevelSettings
 from jaxdet.adapt.training import Batch, TrainState, compiled_train_step, init_training
 
 BATCH_IMAGES = 32
-_PATCHES_PER_IMAGE = (64, 16, 1)
 
 
 class Hierarchy(NamedTuple):
@@ -48,6 +47,12 @@ class Hierarchy(NamedTuple):
         return groups[np.argsort(-strength)].reshape(-1, *self.levels[0].kernel.shape[:3])
 
 
+def level_settings(shared: LevelSettings, depth: int, map_size: tuple[int, ...]) -> LevelSettings:
+    """Level 2 samples fewer patches, since each is 33 times as large. Level 3's one patch is its whole input."""
+    height, width = map_size if depth == 2 else map(min, shared.patch, map_size)
+    return replace(shared, patch=(height, width), patches_per_image=max(1, shared.patches_per_image // 4**depth))
+
+
 def learn_hierarchy(
     crops: Crops,
     is_object: Bool[np.ndarray, " crops"],
@@ -65,15 +70,15 @@ def learn_hierarchy(
     key = jax.random.key(rng.integers(2**31))
     levels: list[Level] = []
     states = []
-    for depth, (steps, patches) in enumerate(zip(settings.steps, _PATCHES_PER_IMAGE, strict=True)):
+    for depth, steps in enumerate(settings.steps):
         if levels:
             maps = map_batches(partial(apply_level, levels[-1]), maps)
-        patch = maps.shape[1:3] if patches == 1 else tuple(map(min, settings.level.patch, maps.shape[1:3]))
-        level = replace(settings.level, patch=patch, patches_per_image=patches)
-        if previous is None:
-            state = init_training(maps, key, level)
-        else:
-            state, steps = jax.tree.map(jnp.copy, previous.states[depth]), max(1, round(steps * settings.warm_share))
+        level = level_settings(settings.level, depth, maps.shape[1:3])
+        state = init_training(maps, key, level)
+        if previous is not None:
+            # The level below has changed, and the whitening must follow it.
+            state = jax.tree.map(jnp.copy, previous.states[depth])._replace(whitening=state.whitening)
+            steps = max(1, round(steps * settings.warm_share))
         history = []
         for _ in range(steps):
             rows = rng.integers(half, size=BATCH_IMAGES) + half * (1 - labels)
@@ -82,6 +87,6 @@ def learn_hierarchy(
         first, last = jax.device_get([history[0], history[-1]])
         losses = {name: float(value) for name, value in last.items()}
         log({"level": depth + 1, "steps": steps, "first_loss": float(first["loss"]), **losses})
-        levels.append(finish_level(state, patch, maps.shape[1:3]))
+        levels.append(finish_level(state, level.patch, maps))
         states.append(state)
     return Hierarchy(tuple(levels), tuple(states))

@@ -9,11 +9,11 @@ class LevelSettings:
     patch: tuple[int, int] = (8, 8)
     filters: int = 400
     patches_per_image: int = 64
-    sparsity: float = 0.5
+    sparsity: float = 0.2
     """λ of eq. 3."""
     discrimination: float = 30.0
     """β of eq. 7. At 0 the features are the paper's generative ones."""
-    learning_rate: float = 0.03
+    learning_rate: float = 0.015
 
 
 @dataclass(frozen=True)
@@ -35,3 +35,15 @@ class PaperSettings:
     crop_shape: tuple[int, int] = (128, 64)
     most_examples: int = 1792
     hierarchy: HierarchySettings = HierarchySettings()
+
+
+@dataclass(frozen=True)
+class AdaptSettings:
+    """The stages of the default method."""
+
+    tubelets: bool = True
+    """Link boxes over time, fill their gaps and smooth them."""
+    student: bool = True
+    """Train a detector for this video, to find what is still missing."""
+    student_steps: int = 800
+    """Training steps of the student."""

@@ -17,7 +17,7 @@ from jaxdet.hardware import compute_dtype
 PATCH_ENERGY = 100.0
 """The mean `‖x‖²` after whitening. It is the same at every level, so that one λ and one β serve them all."""
 _WHITENING_PATCHES = 4096
-_WHITENING_FLOOR = 0.03  # Of the mean variance: weaker directions are mostly noise, and are not amplified fully.
+_WHITENING_FLOOR = 0.01  # Of the mean variance: weaker directions are mostly noise, and are not amplified fully.
 _WIDEST_WHITENING = 256
 
 

@@ -1,8 +1,13 @@
+import shlex
+import sys
+from collections import Counter
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
+from jaxdet.adapt.settings import AdaptSettings
 from jaxdet.cli.output import say
 from jaxdet.formats import ReadOptions
+from jaxdet.models import DETR
 
 if TYPE_CHECKING:
     from jaxdet.jobs.adapt import AdaptResult
@@ -12,12 +17,15 @@ def run(
     video: Path,
     /,
     out: Path,
-    detections: Path,
+    detections: Path | None = None,
     truth: Path | None = None,
-    method: Literal["paper"] = "paper",
+    method: Literal["default", "paper"] = "default",
+    classes: tuple[str, ...] = (),
+    model: str = DETR,
     seed: int = 0,
     fps: float | None = None,
     rotation: int | None = None,
+    stages: AdaptSettings = AdaptSettings(),
     reading: ReadOptions = ReadOptions(),
 ) -> None:
     """Make a detector better on one video, with no labels.
@@ -25,9 +33,11 @@ def run(
     Args:
         video: A video file or a folder of frames.
         out: The folder for the results.
-        detections: Your detector's boxes, best exported at a low threshold.
+        detections: Your detector's boxes, best exported at a low threshold. Without them, DETR is run first.
         truth: True boxes. They only add AP to the summary and the report.
         method: `paper` learns features from the video and changes only the scores.
+        classes: Without --detections, the classes to find. By default, all that are in view.
+        model: Without --detections, a DETR on the Hugging Face Hub or in a folder.
         seed: Fixes the result.
         fps: Frames a second, where the video does not say or is wrong.
         rotation: Degrees to turn the picture anticlockwise, in place of its rotation tag.
@@ -36,7 +46,19 @@ def run(
 
     summarise(
         adapt_video(
-            video, out, detections, truth=truth, method=method, seed=seed, fps=fps, rotation=rotation, reading=reading
+            video,
+            out,
+            detections,
+            truth=truth,
+            method=method,
+            classes=classes,
+            model=model,
+            seed=seed,
+            fps=fps,
+            rotation=rotation,
+            reading=reading,
+            settings=stages,
+            command=shlex.join(["jaxdet", *sys.argv[1:]]),
         )
     )
 
@@ -46,7 +68,9 @@ def summarise(result: "AdaptResult") -> None:
     say(f"{video.path}: {video.frame_count:,} frames at {video.fps:.4g} a second (from {video.fps_source})")
     for stage in result.stages:
         say(f"  {stage.name} ({'kept' if stage.kept else 'left out'}): {stage.reason}")
-    say(f"{len(result.before):,} boxes in, {len(result.after):,} out, in {sum(result.seconds.values()):.0f} s")
+    origins = Counter(result.after.extra.get("origin", ()))
+    kinds = " (" + ", ".join(f"{count:,} {kind}" for kind, count in origins.most_common()) + ")" if origins else ""
+    say(f"{len(result.before):,} boxes in, {len(result.after):,} out{kinds}, in {sum(result.seconds.values()):.0f} s")
     if result.ap50:
         before, after = result.ap50
         say(f"AP50 {before:.1f} before, {after:.1f} after ({after - before:+.1f})")

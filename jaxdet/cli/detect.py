@@ -26,7 +26,7 @@ def run(
         out: The file to write: .txt is MOTChallenge, .json is COCO, .csv is a table.
         classes: Names of the classes to find. By default, all that the detector knows.
         threshold: The lowest score to keep.
-        model: A name on the Hugging Face Hub, or a folder.
+        model: A name on the Hugging Face Hub, a folder with such a model, or the --out of `jaxdet adapt`.
         stride: Look at one frame in this many.
         tiles: Also look at this many enlarged parts a side of each frame, for small objects.
         precision: The number type. By default, the fastest on this hardware.
@@ -43,5 +43,7 @@ def run(
         precision=precision,
         rotation=rotation,
     )
-    counts = ", ".join(f"{found.class_names[key]} {count}" for key, count in Counter(found.class_id).most_common())
+    counts = ", ".join(
+        f"{found.class_names.get(key, 'object')} {count}" for key, count in Counter(found.class_id).most_common()
+    )
     say(f"Wrote {len(found)} boxes to {out}" + (f": {counts}" if counts else ""))

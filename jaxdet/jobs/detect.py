@@ -10,6 +10,8 @@ from jaxdet.boxes import Detections
 from jaxdet.errors import JaxdetError
 from jaxdet.files import refuse_overwrite
 from jaxdet.formats import format_of, write_boxes
+from jaxdet.formats.student import DESCRIPTION, find_student, read_student
+from jaxdet.jobs.adapted_model import student_detector, with_own_classes
 from jaxdet.media.decoding import OnDamage
 from jaxdet.media.prefetch import prefetch
 from jaxdet.media.video import Video, open_video
@@ -44,7 +46,7 @@ def detect(
         out: Also write the boxes here: `.txt` is MOTChallenge, `.json` is COCO, `.csv` is a table.
         classes: Names of the classes to find. By default, all that the detector knows.
         threshold: The lowest score to keep.
-        model: A name on the Hugging Face Hub, or a folder.
+        model: A name on the Hugging Face Hub, a folder with such a model, or the `out` of `adapt_video`.
         stride: Look at frames 0, `stride`, 2 `stride` and so on.
         tiles: Also look at `tiles` x `tiles` enlarged parts of each frame, for small objects.
         precision: The number type. By default, the fastest on this hardware.
@@ -60,7 +62,12 @@ def detect(
     if out is not None:
         _check_output(Path(out), source, Path(model))
     damage: list[str] = []
-    found = detect_video(source, load_detector(model, precision), classes, threshold, stride, tiles, damage.append)
+    student = read_student(folder) if (folder := find_student(Path(model))) else None
+    if student and (tiles > 1 or precision):
+        raise JaxdetError(f"{model}: is an adapted model, which has its own sizes; leave out --tiles and --precision")
+    detector = student_detector(student, source) if student else load_detector(model, precision)
+    found = detect_video(source, detector, classes, threshold, stride, tiles, damage.append)
+    found = with_own_classes(found, student) if student else found
     if out is not None:
         write_boxes(Path(out), found, video=source)
     if damage:
@@ -70,7 +77,16 @@ def detect(
 
 def _check_output(out: Path, video: Video, model: Path) -> None:
     """Everything that can fail about the output fails before the work."""
-    refuse_overwrite([out], [video.path, model / "config.json", model / "preprocessor_config.json"])
+    refuse_overwrite(
+        [out],
+        [
+            video.path,
+            model / DESCRIPTION,
+            model / "model" / DESCRIPTION,
+            model / "config.json",
+            model / "preprocessor_config.json",
+        ],
+    )
     format_of(out)
     if out.is_dir():
         raise JaxdetError(f"{out}: is a folder, but a file is to be written there")

@@ -1,0 +1,1 @@
+"""A small detector trained for one video, from nothing but that video."""
