@@ -6,12 +6,13 @@ import numpy as np
 from jaxtyping import Float, Int
 from scipy.ndimage import correlate1d
 
-from jaxdet.adapt.linking import Sightings, bridge_gaps, link_neighbours
+from jaxdet.adapt.bridging import bridge_gaps
+from jaxdet.adapt.linking import Sightings, link_neighbours
 from jaxdet.adapt.timeline import FIXED_SLIDE, Timeline
 from jaxdet.adapt.tubelets import gaussian, make_tubelets
 from jaxdet.boxes import ABSENT, Detections, area, group_rows, intersection, iou
 
-WORTH_LINKING = 0.005
+_WORTH_LINKING = 0.005
 NEAR_SECONDS = 0.3
 _STILL_IOU = 0.65
 _STILL_SECONDS = (2.0, 20.0)
@@ -19,7 +20,7 @@ _STILL_SECONDS = (2.0, 20.0)
 
 def weigh(sightings: Detections, timeline: Timeline, frame_size: tuple[int, int]) -> Detections:
     """Link one class into tubelets. The result's `extra` columns are the evidence, with `given` and `still`."""
-    boxes = sightings[sightings.score >= WORTH_LINKING]
+    boxes = sightings[sightings.score >= _WORTH_LINKING]
     if not len(boxes):
         return boxes
     step, shots, rate = timeline.step_of(boxes.frame), timeline.camera.shot, timeline.rate

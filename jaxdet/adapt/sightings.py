@@ -18,13 +18,14 @@ from jaxdet.boxes import ABSENT, Detections, area, group_rows, iou, suppressors
 from jaxdet.progress import track
 
 EVEN_DEPTH = 1.9
-REPEAT_DEPTH = 2.0
-STEEPNESS = 2.5
-DUPLICATE_IOU = 0.6
-SAME_OBJECT_IOU = 0.45
+"""The depth in the ranking at which a box is as likely right as wrong."""
 STUDENT_ALONE = 0.45
-STUDENT_BOX_WEIGHT = 2.5
-STUDENT_SHARE = 0.5
+"""The score from which a box of the student's counts without the detector."""
+STUDENT_PULL = 2.5
+"""How much more the student's box weighs than the detector's: it has averaged away much of the detector's jitter."""
+_STEEPNESS = 2.5
+_REPEAT_DEPTH = 2.0
+_DUPLICATE_IOU, _SAME_OBJECT_IOU = 0.6, 0.45
 _LOOK_WIDTH = 960
 
 
@@ -35,7 +36,7 @@ def _depth(boxes: Detections) -> np.ndarray:
     Repeats add much more: they are what a detector gives once it has run out of objects.
     """
     sure, size = confident(boxes), np.sqrt(area(boxes.xyxy))
-    length = np.where(distinct(boxes), (size / size[sure].mean()).clip(max=1), REPEAT_DEPTH)
+    length = np.where(distinct(boxes), (size / size[sure].mean()).clip(max=1), _REPEAT_DEPTH)
     _, rank = np.unique(-boxes.score, return_inverse=True)
     tied = np.bincount(rank, length)
     return (np.cumsum(tied) - tied / 2)[rank] / length[sure].sum()
@@ -46,10 +47,10 @@ def from_detector(boxes: Detections) -> Detections:
 
     All classes are ranked together, or the best of a class that is not in the video would be believed.
     """
-    belief = expit(STEEPNESS * (EVEN_DEPTH - _depth(boxes))) * (area(boxes.xyxy) > 0)
+    belief = expit(_STEEPNESS * (EVEN_DEPTH - _depth(boxes))) * (area(boxes.xyxy) > 0)
     kept = np.zeros(len(boxes), bool)
     for _, rows in group_rows(frame_and_class(boxes)):
-        kept[rows] = suppressors(boxes.xyxy[rows], boxes.score[rows], DUPLICATE_IOU) == np.arange(len(rows))
+        kept[rows] = suppressors(boxes.xyxy[rows], boxes.score[rows], _DUPLICATE_IOU) == np.arange(len(rows))
     extra = {"detector": belief, "student": np.zeros(len(boxes)), "given": np.arange(len(boxes))}
     return replace(boxes, score=belief, extra=extra)[kept]
 
@@ -83,12 +84,12 @@ def joined(seen: Detections, proposals: Detections) -> Detections:
             continue
         others = proposed[key]
         overlap = iou(seen.xyxy[rows], proposals.xyxy[others])
-        gain = (overlap > SAME_OBJECT_IOU) * overlap * np.outer(seen.score[rows] + 0.1, proposals.score[others])
+        gain = (overlap > _SAME_OBJECT_IOU) * overlap * np.outer(seen.score[rows] + 0.1, proposals.score[others])
         first, second = linear_sum_assignment(gain, maximize=True)
         matched = gain[first, second] > 0
         ours, theirs = rows[first[matched]], others[second[matched]]
         student[ours], used[theirs] = proposals.score[theirs], True
-        pull = STUDENT_BOX_WEIGHT * student[ours] ** 2
+        pull = STUDENT_PULL * student[ours] ** 2
         xyxy[ours] += (pull / (pull + seen.score[ours] / 2 + 0.05))[:, None] * (proposals.xyxy[theirs] - xyxy[ours])
     new = proposals[~used & (proposals.score >= STUDENT_ALONE)]
     columns = {"detector": np.zeros(len(new)), "student": new.score, "given": np.full(len(new), ABSENT)}
@@ -98,6 +99,4 @@ def joined(seen: Detections, proposals: Detections) -> Detections:
             replace(new, extra={**new.extra, **columns}),
         ]
     )
-    return replace(
-        both, score=(1 - STUDENT_SHARE) * both.extra["detector"] + STUDENT_SHARE * both.extra["student"] ** 2
-    )
+    return replace(both, score=(both.extra["detector"] + both.extra["student"] ** 2) / 2)

@@ -9,11 +9,12 @@ from scipy.ndimage import correlate1d
 from jaxdet.adapt.linking import Sightings, centre
 from jaxdet.boxes import ABSENT, area, group_rows
 
+# Smoothing reaches over so many seconds, but stops at so many steps: by then the detector's jitter is gone.
 CENTRE_SECONDS, CENTRE_STEPS = 0.3, 4
 SIDES_SECONDS, SIDES_STEPS = 1.0, 8
 EXTENSION_SECONDS = 0.8
-EXTENSION_MASS = 3.0
-OUTLIER = 0.3
+_EXTENDED_BELIEF = 3.0  # Summed over a track, for it to go on past its ends.
+_OUTLIER = 0.3  # In object sizes from the smoothed box, where a sighting keeps a quarter of its weight.
 
 
 class Tubelets(NamedTuple):
@@ -68,7 +69,7 @@ def _smooth(
         sides, _ = _local_lines(values[:, 2:], weight, np.clip(SIDES_SECONDS * rate, 0.5, SIDES_STEPS), 0.1)
         fitted = np.hstack([centres, sides])[time]
         miss = np.hstack([(shapes - fitted)[:, :2] / size, (shapes - fitted)[:, 2:] / 2])
-        trust = (belief + 0.05) / (1 + np.square(miss / OUTLIER).sum(1)) ** 2
+        trust = (belief + 0.05) / (1 + np.square(miss / _OUTLIER).sum(1)) ** 2
     return centres, np.exp(sides), _local_lines(centres, weight, max(1, EXTENSION_SECONDS * rate), 0.02)[1]
 
 
@@ -85,7 +86,7 @@ def make_tubelets(
             continue
         centres, sides, velocity = _smooth(time, seen.xyxy[rows], seen.belief[rows], rate)
         mass = seen.belief[rows].sum()
-        reach = round(min(EXTENSION_SECONDS * rate, mass / 2)) if mass >= EXTENSION_MASS else 0
+        reach = round(min(EXTENSION_SECONDS * rate, mass / 2)) if mass >= _EXTENDED_BELIEF else 0
         steps = np.arange(max(-first, -reach), min(time[-1] + reach + 1, len(shot_of_step) - first))
         steps = steps[shot_of_step[first + steps] == shot_of_step[first]]
         inner = steps.clip(0, time[-1])

@@ -20,8 +20,7 @@ from jaxdet.models.batching import Batched
 
 _CHEAP_PIXELS, _MOST_PIXELS = 640 * 400, 1152 * 640
 _MOST_CELLS = 1024
-SMALLEST_SHARE = 0.05
-LOWEST_SCORE = 0.15
+_LOWEST_SCORE = 0.15
 _SAME_OBJECT_IOU = 0.45
 
 
@@ -35,7 +34,7 @@ class Pyramid:
     @classmethod
     def for_boxes(cls, xyxy: Float[np.ndarray, "boxes 4"], frame_size: tuple[int, int]) -> "Pyramid":
         """Cover these boxes' sizes. Long objects are squeezed towards squares, which saves pixels."""
-        small, large = np.quantile(np.sqrt(area(xyxy)), [SMALLEST_SHARE, 0.99])
+        small, large = np.quantile(np.sqrt(area(xyxy)), [0.05, 0.99])
         squeeze = np.median((xyxy[:, 3] - xyxy[:, 1]) / (xyxy[:, 2] - xyxy[:, 0])).clip(1 / 4, 4) ** 0.25
         cheap, most = np.sqrt(np.divide([_CHEAP_PIXELS, _MOST_PIXELS], np.prod(frame_size)))
         # Where it costs little, the pyramid also reaches objects smaller than any that the detector found.
@@ -96,7 +95,7 @@ def run_student(student: Student, frames: Iterable[Pixels]) -> Iterator[tuple[Pi
     frames, again = tee(frames)
     outputs = Batched(_BestCells(student.network, student.pyramid.levels), student.params)(map(with_background, frames))
     for frame, (xyxy, score, label) in zip(again, outputs, strict=True):
-        worth = score >= LOWEST_SCORE
+        worth = score >= _LOWEST_SCORE
         cells = Detections.from_arrays(0, xyxy[worth], score[worth], np.array(student.class_ids)[label[worth]])
         yield frame, Detections.concatenate([_voted(cells[rows]) for _, rows in group_rows(cells.class_id)])
 

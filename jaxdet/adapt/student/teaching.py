@@ -22,8 +22,7 @@ _WINDOWS = 3072
 _MOST_FRAMES = 400
 _BOXES_A_WINDOW = 24
 BATCH = 16
-NEAR_SHARE = 0.75
-NETWORK: dict = {}
+_NEAR_SHARE = 0.75
 _LOG_EVERY = 100
 
 _compiled_init = jax.jit(init_student, static_argnames="network")
@@ -52,7 +51,7 @@ def teach(
     count = min(_WINDOWS, steps * BATCH)
     bank = _cut_windows(footage, stretched, _plan_windows(stretched, pyramid, count, rng), pyramid, background)
 
-    network, key = Network(len(class_ids), **NETWORK), jax.random.key(rng.integers(2**31))
+    network, key = Network(len(class_ids)), jax.random.key(rng.integers(2**31))
     state = _compiled_init(network, key)
     for step in track(range(1, steps + 1), "Teaching the student"):
         state, metrics = _compiled_step(state, _draw_batch(bank, rng), key, network, steps)
@@ -66,12 +65,13 @@ def _plan_windows(lessons: Detections, pyramid: Pyramid, count: int, rng: np.ran
     """Most windows show an object at about the network's size. The others lie anywhere, at any level."""
     objects = lessons[lessons.score > 0]
     _, of_class, class_sizes = np.unique(objects.class_id, return_inverse=True, return_counts=True)
+    # Rare classes are shown more than their share.
     chance = class_sizes[of_class] ** -0.5
-    # Decoding every frame of a long video would add time and little variety.
-    frames = rng.permutation(np.unique(objects.frame[rng.choice(len(objects), _MOST_FRAMES, p=chance / chance.sum())]))
+    # Cutting from every frame of a long video would add time and little variety.
+    frames = objects.frame[rng.choice(len(objects), _MOST_FRAMES, p=chance / chance.sum())]
     chance *= np.isin(objects.frame, frames)
     models = objects[rng.choice(len(objects), count, p=chance / chance.sum())]
-    near = rng.random((count, 1)) < NEAR_SHARE
+    near = rng.random((count, 1)) < _NEAR_SHARE
     fitting = np.sqrt(area(models.xyxy))[:, None] / OBJECT_SIZE * 2 ** rng.uniform(-0.8, 0.8, (count, 1))
     anyhow = 2 ** (pyramid.levels * rng.random((count, 1)) ** 2 - 0.3)
     sides = (SIDE + _SLACK) * np.where(near, fitting, anyhow) * np.exp(rng.normal(0, 0.07, (count, 2)))

@@ -10,10 +10,10 @@ from jaxtyping import Bool, Float, Int, UInt8
 
 from jaxdet.adapt.student.network import OBJECT_SIZE, STRIDE, Cells, Network, cell_centres, network_inputs
 
-LEARNING_RATE = 0.02
-BLIND_SHARE = 0.2
+_LEARNING_RATE = 0.02
+_BLIND_SHARE = 0.2
 """Of the windows that are shown without the background, so that an object which never moves is still an object."""
-COLOUR_JITTER = 0.2
+_COLOUR_JITTER = 0.2
 _CENTRE_REACH = 0.22  # Of a side.
 
 
@@ -43,7 +43,7 @@ def _optimizer(steps: Int[Array, ""] | int) -> optax.GradientTransformation:
         return optax.contrib.MuonDimensionNumbers(tuple(range(leaf.ndim - 1)), leaf.ndim - 1) if inner else None
 
     return optax.contrib.muon(
-        lambda step: LEARNING_RATE * jnp.minimum((step + 1) / 20, 1 - step / steps),
+        lambda step: _LEARNING_RATE * jnp.minimum((step + 1) / 20, 1 - step / steps),
         beta=0.9,
         ns_steps=4,
         weight_decay=0.02,
@@ -76,8 +76,8 @@ def student_step(
 
 def _augmented_inputs(pixels: Array, background: Array, key: Array) -> Array:
     blind_key, gain_key, tint_key = jax.random.split(key, 3)
-    background = jnp.where(jax.random.bernoulli(blind_key, BLIND_SHARE), pixels, background)
-    gain = jnp.exp(COLOUR_JITTER * (jax.random.normal(gain_key) + 0.3 * jax.random.normal(tint_key, (1, 1, 3))))
+    background = jnp.where(jax.random.bernoulli(blind_key, _BLIND_SHARE), pixels, background)
+    gain = jnp.exp(_COLOUR_JITTER * (jax.random.normal(gain_key) + 0.3 * jax.random.normal(tint_key, (1, 1, 3))))
     return network_inputs(pixels * gain, background * gain)
 
 
