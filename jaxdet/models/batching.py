@@ -16,7 +16,7 @@ from jaxdet.hardware import on_cpu
 
 # The most pixels and the most images in a batch. A CPU's activations should stay in its cache.
 _CPU_BATCH, _ACCELERATOR_BATCH = (4 * 224 * 224, 4), (16 * 800_000, 64)
-# On a CPU every call maps its scratch memory afresh, which for DETR costs a quarter of the time of a frame.
+# On a CPU every call maps its scratch memory afresh, and for DETR that is 60 MB of page faults.
 _CPU_BATCHES_A_CALL = 8
 
 Function = Callable[[Any, jax.Array], Any]

@@ -10,6 +10,7 @@ from jaxdet.models.detector import Candidates
 
 _TILE_OVERLAP = 0.2
 _CUT_MARGIN = 0.01
+_LARGEST_IN_A_TILE = 0.5
 # Boxes of one object differ more between tiles than within a picture.
 _SAME_OBJECT_IOU, _SAME_OBJECT_IOU_IN_TILES = 0.7, 0.55
 
@@ -43,7 +44,9 @@ def merge(
 
 
 def _place(found: Candidates, view: np.ndarray, whole: np.ndarray) -> tuple[Float[np.ndarray, "boxes 4"], np.ndarray]:
-    """Boxes in the frame's pixels, less those that a tile's inner edge cuts: another view sees such objects whole."""
+    """Boxes in the frame's pixels, less those that a tile cuts or barely holds: another view sees them better."""
     xyxy = found.xyxy.clip(0, 1)
-    cut = ((np.abs(xyxy - [0, 0, 1, 1]) < _CUT_MARGIN) & (view != whole)).any(1)
+    inner_edges = view != whole
+    cut = ((np.abs(xyxy - [0, 0, 1, 1]) < _CUT_MARGIN) & inner_edges).any(1)
+    cut |= inner_edges.any() & (xyxy[:, 2:] - xyxy[:, :2] > _LARGEST_IN_A_TILE).any(1)
     return (xyxy * np.tile(view[2:] - view[:2], 2) + np.tile(view[:2], 2))[~cut], found.scores[~cut]
