@@ -15,8 +15,12 @@ MODULES = {
     "detr": "model_races",
     "siglip": "model_races",
     "resnet": "model_races",
+    "detect_job": "detect_race",
     "evaluate": "file_races",
     "decode": "file_races",
+    "box_pooling": "index_races",
+    "svm": "index_races",
+    "shots": "shot_race",
 }
 
 
