@@ -10,7 +10,7 @@ from jaxtyping import Float
 from jaxdet.boxes import area
 from jaxdet.index import features
 from jaxdet.index.features import CLASSES, IMAGE, REGIONS, unit
-from jaxdet.index.scoring import Scorer
+from jaxdet.index.scoring import RIVALS, RIVALS_A_SCORE, Scorer
 
 Embedder = Callable[[Sequence[str]], Float[np.ndarray, "texts width"]]
 
@@ -47,6 +47,16 @@ def words_scorer(texts: Sequence[str], embed: Embedder, vocabulary: Vocabulary) 
     meant = ((likeness - _RELATED) / (_SYNONYM - _RELATED)).clip(0, 1) * (likeness == likeness.max(1, keepdims=True))
     match = {IMAGE: direction, REGIONS: direction, CLASSES: _CLASS_WORTH * meant}
     return Scorer(np.zeros(len(texts), np.float32), {}, match)
+
+
+def rivals_scorer(names: Scorer, wanted: Sequence[int]) -> Scorer:
+    """For each wanted name, minus the best match of the names most like it: a violin is partly not being a cello."""
+    directions = names.match[IMAGE]
+    likeness = unit(directions[list(wanted)]) @ unit(directions).T
+    rivals = []
+    for own, nearest in zip(wanted, np.argsort(-likeness, kind="stable"), strict=True):
+        rivals.append(np.resize(directions[nearest[nearest != own]], RIVALS_A_SCORE * directions.shape[1]))
+    return Scorer(np.zeros(len(rivals), np.float32), {}, {RIVALS: np.array(rivals)})
 
 
 def example_scorer(example: Mapping[str, np.ndarray], typical: Float[np.ndarray, " width"]) -> Scorer:

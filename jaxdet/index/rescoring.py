@@ -46,14 +46,11 @@ def lift_by_kin(
 ) -> Float[np.ndarray, " shots"]:
     """Eq. 4 with no labels: a shot moves towards a better one nearby, as far as the two look alike.
 
-    It moves by one standard deviation at most. A wider gap is no noise: something is in one shot and not the other.
+    Only two standard deviations of the gap count. More is no noise: something is in one shot and not the other.
     """
     lift = np.zeros_like(scores)
     for step, link in enumerate(links, 1):
         gap = (scores[step:] - scores[:-step]) * link[:-step]
         np.maximum(lift[:-step], gap, out=lift[:-step])
         np.maximum(lift[step:], -gap, out=lift[step:])
-    return scores + _TRUST * np.minimum(lift, scores.std() * _CAP)
-
-
-_CAP = 1
+    return scores + _TRUST * np.minimum(lift, 2 * scores.std())

@@ -10,6 +10,7 @@ from jaxtyping import Array, Float
 
 from jaxdet.index.features import CLASSES, IMAGE, REGIONS, REGIONS_A_SHOT, Vectors
 
+RIVALS, RIVALS_A_SCORE = "rivals", 16
 _REGION_SHARE = 0.5  # Of the margin by which the best region matches better than the whole image.
 
 
@@ -19,11 +20,14 @@ class Scorer(NamedTuple):
     bias: Float[np.ndarray, " scores"]
     linear: dict[str, Float[np.ndarray, "scores width"]]
     match: dict[str, Float[np.ndarray, "scores width"]]
-    """By column: a direction for the image, the same for its regions, and weights for the detector's classes."""
+    """By column: a direction for the image, the same for its regions, and weights for the detector's classes.
+
+    Under `RIVALS` are directions, side by side, whose best match with the image counts against it.
+    """
 
     @property
     def columns(self) -> list[str]:
-        return sorted({*self.linear, *self.match})
+        return sorted({IMAGE if column == RIVALS else column for column in (*self.linear, *self.match)})
 
     def select(self, rows: slice | list[int]) -> "Scorer":
         return jax.tree.map(lambda leaf: leaf[rows], self)
@@ -57,7 +61,10 @@ def score_block(scorer: Scorer, block: Mapping[str, Vectors]) -> Float[Array, "s
     total = jnp.asarray(scorer.bias)[:, None]
     for column, weights in scorer.linear.items():
         total += _project(weights, block[column])
-    matches = {column: _project(weights, block[column]) for column, weights in scorer.match.items()}
+    matches = {column: _project(weights, block[column]) for column, weights in scorer.match.items() if column != RIVALS}
+    if RIVALS in scorer.match:
+        rivals = _project(scorer.match[RIVALS].reshape(len(total) * RIVALS_A_SCORE, -1), block[IMAGE])
+        total -= rivals.reshape(len(total), RIVALS_A_SCORE, -1).max(1)
     if REGIONS in matches:
         best = matches[REGIONS].reshape(len(total), -1, REGIONS_A_SHOT).max(2)
         total += _REGION_SHARE * jax.nn.relu(best - matches[IMAGE])

@@ -1,6 +1,6 @@
-"""The default learner: the concept's name and three SVMs, weighted by how each does on videos that it has not seen."""
+"""The default learner: three SVMs and the concepts' names, weighted by how each does on videos that it has not seen."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -15,7 +15,7 @@ from jaxdet.index.scoring import Scorer, score_block
 from jaxdet.svm import decision, fit_svm
 
 COLUMNS = (IMAGE, BOXES, CLASSES)
-_PRIOR = np.array([1.0, 0.7, 0.2, 0.2])  # For the name, and then for each column.
+_COLUMN_PRIOR, _NAME_PRIOR = (0.7, 0.2, 0.2), (1.0, 0.0)
 _FOLDS = 4
 _ENOUGH_NEGATIVES = 100
 _TOLERANCE = 1e-3
@@ -32,30 +32,32 @@ class _Experts(NamedTuple):
 
 
 def learn_stacked(
-    verdicts: Int8[np.ndarray, "concepts shots"], read: features.Reader, video: Videos, names: Scorer | None
+    verdicts: Int8[np.ndarray, "concepts shots"], read: features.Reader, video: Videos, names: Sequence[Scorer]
 ) -> list[Scorer]:
-    """Every concept needs a positive. `names` scores by each one's name, if the backbone knows words."""
+    """Every concept needs a positive. `names` score by each one's name and by its rivals', if words are known."""
     groups = group_examples(verdicts, range(len(verdicts)), _ENOUGH_NEGATIVES)
     experts = [one for group in groups for one in _train(group, read, video[group.rows], names)]
+    prior = np.array([*_COLUMN_PRIOR, *_NAME_PRIOR[: len(names)]])
     scorers = []
-    for row, (own, shares) in enumerate(zip(experts, fit_weights([one.trial for one in experts], _PRIOR), strict=True)):
+    for row, (own, fitted) in enumerate(zip(experts, fit_weights([one.trial for one in experts], prior), strict=True)):
         # Scores are in standard deviations above the negatives, whatever the number of labels.
-        shares = shares if shares[(names is None) :].any() else _PRIOR
-        gains = (shares / shares[(names is None) :].sum() / own.spread).astype(np.float32)
-        linear = {column: gain * own.weights[column][None] for column, gain in zip(COLUMNS, gains[1:], strict=True)}
-        match = {column: gains[0] * values[[row]] for column, values in names.match.items()} if names else {}
+        shares = fitted if fitted.any() else prior
+        gains = (shares / shares.sum() / own.spread).astype(np.float32)
+        linear = {column: gain * own.weights[column][None] for column, gain in zip(COLUMNS, gains, strict=False)}
+        by_name = zip(gains[len(COLUMNS) :], names, strict=True)
+        match = {column: gain * values[[row]] for gain, name in by_name for column, values in name.match.items()}
         scorers.append(Scorer(np.array([gains @ own.offset], np.float32), linear, match))
     return scorers
 
 
-def _train(group: Examples, read: features.Reader, video: Videos, names: Scorer | None) -> Iterator[_Experts]:
+def _train(group: Examples, read: features.Reader, video: Videos, names: Sequence[Scorer]) -> Iterator[_Experts]:
     video = np.unique(video, return_inverse=True)[1]
     # With one positive video there is nothing to hold out, and the weights stay those of the other concepts.
     testable = np.array([len(np.unique(video[positive])) > 1 for positive in group.positive])
     folds = np.where(testable[:, None], [_folds(positive, video) for positive in group.positive], _FOLDS)
     weights, biases, held_out = zip(*(_cross_validate(column, group, read, folds) for column in COLUMNS), strict=True)
-    by_name = _name_scores(names.select(group.concepts), group, read) if names else np.zeros(folds.shape)
-    for row, scores in enumerate(np.stack([by_name, *held_out], axis=-1)):
+    by_name = [_name_scores(name.select(group.concepts), group, read) for name in names]
+    for row, scores in enumerate(np.stack([*held_out, *by_name], axis=-1)):
         positive, weight = group.positive[row], group.weight[row]
         used = weight > 0
         negatives = scores[used & ~positive] if (used & ~positive).any() else scores[used]
@@ -64,7 +66,7 @@ def _train(group: Examples, read: features.Reader, video: Videos, names: Scorer 
         votes = weight[tried] / np.bincount(video[tried])[video[tried]]
         yield _Experts(
             {column: values[row] for column, values in zip(COLUMNS, weights, strict=True)},
-            np.array([0, *(bias[row] for bias in biases)]) - mean,
+            np.array([*(bias[row] for bias in biases), *[0] * len(names)]) - mean,
             spread,
             Trial((scores[tried] - mean) / spread, positive[tried], votes),
         )

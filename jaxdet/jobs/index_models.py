@@ -3,6 +3,8 @@
 from functools import lru_cache
 from pathlib import Path
 
+import numpy as np
+
 from jaxdet.index.describing import Describer
 from jaxdet.index.queries import Embedder
 from jaxdet.models.checkpoint import read_settings
@@ -12,6 +14,7 @@ from jaxdet.models.siglip import SIGLIP, load_image_tower
 from jaxdet.models.siglip_text import load_text_embedder
 from jaxdet.store.manifest import IndexSettings
 
+_TEXTS_KEPT = 4096
 _SHORT_NAMES = {"siglip2": SIGLIP, "siglip": "google/siglip-base-patch16-224", "resnet50": RESNET50}
 
 
@@ -43,4 +46,9 @@ def load_describer(settings: IndexSettings) -> Describer:
 
 @lru_cache(1)
 def load_embedder(settings: IndexSettings) -> Embedder | None:
-    return None if _is_resnet(settings.backbone) else load_text_embedder(settings.backbone)
+    if _is_resnet(settings.backbone):
+        return None
+    embed = load_text_embedder(settings.backbone)
+    # Every mark asks for every concept's name again.
+    remembered = lru_cache(_TEXTS_KEPT)(lambda text: embed([text]))
+    return lambda texts: np.concatenate(list(map(remembered, texts)))

@@ -11,7 +11,9 @@ from jaxdet.formats.labels import concept_key
 from jaxdet.index.concepts import Concept, Method, learn_paper
 from jaxdet.index.labels import POSITIVE, Label, LabelBook, concepts_of
 from jaxdet.index.pooling import Pooling
+from jaxdet.index.queries import rivals_scorer
 from jaxdet.index.rescoring import recurrence
+from jaxdet.index.scoring import Scorer
 from jaxdet.index.stacking import learn_stacked
 from jaxdet.jobs.scanning import Scanner
 from jaxdet.store import lessons
@@ -33,8 +35,7 @@ def teach(
         if method == "paper":
             scorers = learn_paper(verdicts, scanner.shots.features, pooling)
         else:
-            priors = scanner.words(taught) if scanner.knows_words else None
-            scorers = learn_stacked(verdicts, scanner.shots.features, video, priors)
+            scorers = learn_stacked(verdicts, scanner.shots.features, video, _by_name(scanner, taught, book.concepts))
         for name, scorer, own in zip(taught, scorers, verdicts, strict=True):
             concepts[name] = Concept(
                 scorer, recurrence(own == POSITIVE, video), method, pooling, _digest(book.marks, name)
@@ -42,6 +43,13 @@ def teach(
     if scanner.knows_words:
         concepts |= {name: Concept(scanner.words([name]), marks=_digest(book.marks, name)) for name in unseen}
     return {name: concepts[name] for name in names if name in concepts}
+
+
+def _by_name(scanner: Scanner, names: list[str], every_name: list[str]) -> list[Scorer]:
+    if not scanner.knows_words:
+        return []
+    words, own = scanner.words(list(dict.fromkeys([*names, *every_name]))), list(range(len(names)))
+    return [words.select(own), rivals_scorer(words, own)]
 
 
 def current_concepts(scanner: Scanner) -> dict[str, Concept]:

@@ -145,7 +145,7 @@ def _search(session: Session) -> dict[str, Any]:
         if asked["image"] not in session.images:
             raise JaxdetError("That image is no longer held. Drop it on the page again.")
         query = replace(query, example=session.images[asked["image"]])
-    top = min(int(_number("top", 48)), MAX_RESULTS)
+    top = int(np.clip(_number("top", 48), 1, MAX_RESULTS))
     found = session.results(query, concept, top, review=bool(concept) and "review" in asked)
     nothing = (
         "Nothing is marked yet."

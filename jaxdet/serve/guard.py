@@ -1,7 +1,8 @@
 """Who may talk to the server: this machine's own pages, or whoever has the token."""
 
 import hmac
-from urllib.parse import urlencode, urlsplit
+import re
+from urllib.parse import urlencode
 
 from flask import Flask, Response, abort, redirect, request
 from werkzeug.wrappers import Response as BaseResponse
@@ -17,10 +18,11 @@ _HEADERS = {
 
 def guard(app: Flask, host: str, token: str | None) -> None:
     """Without a token, only loopback names are answered: another site can point its own name at this machine."""
-    app.config["TRUSTED_HOSTS"] = None if token else [*_LOOPBACK_NAMES, host]
 
     @app.before_request
     def check() -> BaseResponse | None:
+        if not token and re.sub(r":\d+$", "", request.host).lower() not in (*_LOOPBACK_NAMES, host.lower()):
+            abort(403, "This server answers to localhost only.")
         origin = request.headers.get("Origin")
         fetched_by_another = request.headers.get("Sec-Fetch-Site") in ("cross-site", "same-site")
         if (origin and origin.partition("://")[2] != request.host) or (fetched_by_another and request.path != "/"):
@@ -35,7 +37,7 @@ def guard(app: Flask, host: str, token: str | None) -> None:
 
 def _admit(token: str) -> BaseResponse | None:
     # Browsers share cookies among ports.
-    cookie = f"jaxdet-{urlsplit(request.host_url).port}"
+    cookie = f"jaxdet-{request.environ['SERVER_PORT']}"
     offered = request.args.get("token") or request.cookies.get(cookie, "")
     if not hmac.compare_digest(offered.encode(), token.encode()):
         abort(401, "Open the address that jaxdet serve printed, with its token.")

@@ -49,7 +49,8 @@ class Session:
         """Load and compile what the first search and the first mark would wait for."""
         if len(self.scanner.shots):
             file, start, _ = self.scanner.catalogue.place(0)
-            taught = teach(self.scanner, LabelBook(marks=[Label(file, "a", "positive", start, start)]), ["a"])
+            marks = [Label(file, name, "positive", start, start) for name in ("a", *self.book.concepts)]
+            taught = teach(self.scanner, LabelBook(marks=marks), ["a"])
             answer(self.scanner, Query(concept=taught["a"]))
             answer(self.scanner, Query("a" if self.scanner.knows_words else None))
 

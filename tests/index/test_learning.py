@@ -12,7 +12,7 @@ from jaxdet.index.features import BOXES, CLASSES, IMAGE
 from jaxdet.index.fusion import Trial, fit_weights, paper_weights
 from jaxdet.index.labels import NEGATIVE, POSITIVE, SKIP
 from jaxdet.index.objects import choose_regions, summarise
-from jaxdet.index.queries import Vocabulary, split_name, words_scorer
+from jaxdet.index.queries import Vocabulary, rivals_scorer, split_name, words_scorer
 from jaxdet.index.rescoring import kinship, lift_by_kin, recurrence, rescore_clips
 from jaxdet.index.scoring import Scorer, score_block
 from jaxdet.index.selection import best_rows, follow, worth_marking
@@ -67,7 +67,7 @@ def test_each_concept_leans_on_the_column_that_knows_it(rng):
     columns = columns_with(rng, {IMAGE: 5 * truth[0], BOXES: 5 * truth[1]})
     verdicts = np.where(np.arange(SHOTS) < 128, np.where(truth, POSITIVE, NEGATIVE), SKIP)
     misleading_names = Scorer(np.zeros(2), {}, {IMAGE: np.eye(16, dtype=np.float32)[[1, 2]]})
-    scorers = learn_stacked(verdicts, reader(columns), np.arange(SHOTS), misleading_names)
+    scorers = learn_stacked(verdicts, reader(columns), np.arange(SHOTS), [misleading_names])
     for scorer, own, best, other in zip(scorers, truth, (IMAGE, BOXES), (BOXES, IMAGE), strict=True):
         assert average_precision_score(own[128:], scores_of(scorer, columns)[0, 128:]) > 0.95
         assert np.linalg.norm(scorer.linear[best]) > 2 * np.linalg.norm(scorer.linear[other])
@@ -78,7 +78,7 @@ def test_a_column_that_only_recognises_videos_gets_no_weight(rng):
     truth = video % 3 == 0
     columns = columns_with(rng, {IMAGE: 3 * truth})
     columns[BOXES] = features.encode_directions(np.eye(32)[video])
-    (scorer,) = learn_stacked(np.where(truth, POSITIVE, NEGATIVE)[None], reader(columns), video, None)
+    (scorer,) = learn_stacked(np.where(truth, POSITIVE, NEGATIVE)[None], reader(columns), video, [])
     whole, rest = (
         scores_of(scorer._replace(linear=part), columns) for part in (scorer.linear, {BOXES: scorer.linear[BOXES]})
     )
@@ -142,6 +142,15 @@ def test_words_use_the_detector_only_for_what_it_knows(rng):
 
     weights = words_scorer(["Dogs", "sunset"], embed, Vocabulary.of(["cat", "dog"], embed)).match[CLASSES]
     assert (weights > 0).tolist() == [[False, True], [False, False]]
+
+
+def test_a_better_match_with_another_name_counts_against_a_shot():
+    names = Scorer(np.zeros(3), {}, {IMAGE: np.eye(3, dtype=np.float32)})
+    shots = {IMAGE: features.encode_directions(np.array([[1.0, 0, 0], [0.6, 0, 0.8]]))}
+    np.testing.assert_allclose(
+        scores_of(rivals_scorer(names, [0, 2]), shots)[:, :2], [[0, -0.8], [-1, -0.6]], atol=0.01
+    )
+    assert not rivals_scorer(names.select([0]), [0]).match["rivals"].any()
 
 
 def test_a_crowd_is_counted_once_and_leaves_a_region_for_the_dog():

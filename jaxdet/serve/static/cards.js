@@ -61,4 +61,4 @@ async function play(shot) {
 }
 
 byId("player").onclose = () => byId("screen").replaceChildren();
-byId("player").onclick = (event) => event.target === byId("player") && byId("player").close();
+byId("player").addEventListener("click", (event) => event.target === byId("player") && byId("player").close());
