@@ -67,8 +67,8 @@ def trainer(
         patches = maps[images, places[..., 0, None, None] + down[:, None], places[..., 1, None, None] + across] - mean
         with torch.autocast(DEVICE, dtype, enabled=dtype != torch.float32):
             x = (patches.reshape(-1, len(whitening)) @ whitening).reshape(*patches.shape[:2], -1)
-            h = x @ filters
-            error = x - h @ filters.T
+            h = x @ filters.T
+            error = x - h @ filters
         p = (h.float().square().unflatten(-1, (GROUP, -1)).sum(-2) + ROOT_FLOOR).sqrt()
         generative = (error.float().square().sum(-1) + settings.sparsity * p.sum(-1)).mean()
         guess = ((p.mean(1) - p.mean((0, 1))) @ classifier).softmax(-1)

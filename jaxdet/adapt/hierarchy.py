@@ -33,8 +33,8 @@ _spectrum = jax.jit(kernels.spectrum, static_argnums=(1, 2))
 def finish_level(state: TrainState, patch: tuple[int, int], inputs: kernels.Maps) -> Level:
     """Prepare a level for maps with the shape and type of `inputs`."""
     (filters, classifier), (mean, matrix) = state.params, state.whitening
-    blocks = filters.reshape(-1, len(matrix), filters.shape[-1])
-    kernel = jnp.einsum("ab,pbn->pan", matrix, blocks).reshape(*patch, len(mean), -1)
+    blocks = filters.reshape(len(filters), -1, len(matrix))
+    kernel = jnp.einsum("ab,npb->pan", matrix, blocks).reshape(*patch, len(mean), -1)
     level = Level(mean, kernel.astype(compute_dtype()), classifier)
     if inputs.dtype == jnp.uint8 and fastest_dtype() == jnp.int8:
         return level._replace(in_bytes=kernels.byte_kernel(kernel, mean))

@@ -41,9 +41,9 @@ class Hierarchy(NamedTuple):
     def first_filters(self) -> Float[np.ndarray, "filters height width 3"]:
         """The patch that each of level 1's filters stands for, with the strongest groups first and kept together."""
         state = self.states[0]
-        patches = np.linalg.solve(state.whitening.matrix, state.params.filters).T
+        patches = np.linalg.solve(state.whitening.matrix, state.params.filters.T).T
         groups = patches.reshape(GROUP, -1, patches.shape[1]).swapaxes(0, 1)
-        strength = np.square(np.asarray(state.params.filters)).sum(0).reshape(GROUP, -1).sum(0)
+        strength = np.square(np.asarray(state.params.filters)).sum(1).reshape(GROUP, -1).sum(0)
         return groups[np.argsort(-strength)].reshape(-1, *self.levels[0].kernel.shape[:3])
 
 

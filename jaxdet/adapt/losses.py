@@ -1,6 +1,6 @@
 """The losses of Yang, Shu and Shah, "Semi-supervised Learning of Feature Hierarchies for Object Detection in a Video".
 
-`W` (`filters`) has one filter a column, and `T` (`classifier`) one class a column. Losses give one value an example.
+`W` (`filters`) has one filter a row, and `T` (`classifier`) one class a column. Losses give one value an example.
 """
 
 import jax
@@ -9,7 +9,7 @@ from jax import Array
 from jax.typing import DTypeLike
 from jaxtyping import Float
 
-from jaxdet.adapt.products import product
+from jaxdet.adapt.products import gram, row_products
 
 GROUP = 4
 ROOT_FLOOR = 1e-6
@@ -28,13 +28,13 @@ def subspace_pool(responses: Float[Array, "*places filters"]) -> Float[Array, "*
 
 
 def generative_loss(
-    filters: Float[Array, "inputs filters"],
+    filters: Float[Array, "filters inputs"],
     patches: Float[Array, "patches inputs"],
     sparsity: float,
     dtype: DTypeLike = jnp.float32,
 ) -> Float[Array, " patches"]:
     """Eq. 3 and 4: `‖x − Wᵀh‖² + λ ‖p‖₁`, with `h = Wx`."""
-    responses = product(patches, filters, dtype)
+    responses = row_products(patches, filters, dtype)
     return _reconstruction_error(filters, patches, responses, dtype) + sparsity * subspace_pool(responses).sum(-1)
 
 
@@ -57,7 +57,7 @@ def image_discriminative_loss(
 
 
 def hybrid_loss(
-    filters: Float[Array, "inputs filters"],
+    filters: Float[Array, "filters inputs"],
     classifier: Float[Array, "maps classes"],
     patches: Float[Array, "images patches inputs"],
     one_hot: Float[Array, "images classes"],
@@ -72,7 +72,7 @@ def hybrid_loss(
     within a few steps, and the L1 distance has no gradient there.
     """
     flat = patches.reshape(-1, patches.shape[-1])
-    responses = product(flat, filters, dtype)
+    responses = row_products(flat, filters, dtype)
     pooled = subspace_pool(responses).reshape(*patches.shape[:2], -1)
     error = _reconstruction_error(filters, flat, responses, dtype).reshape(patches.shape[:2])
     generative = (error + sparsity * pooled.sum(-1)).mean(1)
@@ -81,9 +81,6 @@ def hybrid_loss(
 
 
 def _reconstruction_error(filters: Array, patches: Array, responses: Array, dtype: DTypeLike) -> Array:
-    inputs, count = filters.shape
-    if inputs <= count:
-        return jnp.square(patches - product(responses, filters.T, dtype)).sum(-1)
-    # ‖x‖² − 2‖h‖² + hᵀWWᵀh is the same number, and never builds a reconstruction as wide as the patch.
-    overlap = product(filters.T, filters, dtype)
-    return jnp.square(patches).sum(-1) + (responses * (product(responses, overlap, dtype) - 2 * responses)).sum(-1)
+    """`‖x − Wᵀh‖²` as `‖x‖² − 2‖h‖² + hᵀWWᵀh`, which never builds a reconstruction as wide as the patch."""
+    echo = row_products(responses, gram(filters, dtype), dtype)
+    return jnp.square(patches.astype(jnp.float32)).sum(-1) + (responses * (echo - 2 * responses)).sum(-1)

@@ -110,7 +110,7 @@ def consult_student(footage: Footage, findings: Findings, steps: int, rng: np.ra
         verdict = "" if say in (0, 1) else f", so it has only {say:.0%} of its say"
         stages.append(Stage(name, say > 0, f"it agrees {agreed:.0f}% with the tubelets on held-out frames{verdict}"))
         trust |= {class_id: say} if say else {}
-    return findings._replace(stages=stages, student=student, proposals=proposals, trust=trust)
+    return findings._replace(stages=stages, student=student if trust else None, proposals=proposals, trust=trust)
 
 
 def class_evidence(findings: Findings, class_id: int) -> Detections:

@@ -1,4 +1,8 @@
-"""A matrix product that is fast in low precision in both directions of differentiation."""
+"""Matrix products that are fast in low precision in both directions of differentiation.
+
+They multiply in `dtype` and sum in float32. JAX's own gradients would multiply float32 by `dtype`, or contract the
+left factor's first axis, and a CPU has a fast kernel for neither.
+"""
 
 from functools import partial
 
@@ -9,22 +13,37 @@ from jax.typing import DTypeLike
 from jaxtyping import Float
 
 
+def _times(a: Array, b: Array, dtype: DTypeLike, b_axis: int = 0) -> Array:
+    axes = (((1,), (b_axis,)), ((), ()))
+    return jax.lax.dot_general(a.astype(dtype), b.astype(dtype), axes, preferred_element_type=jnp.float32)
+
+
+def _stored_transposed(a: Array, dtype: DTypeLike) -> Array:
+    """As integers, so that XLA neither folds the transposition into the product nor widens it to float32."""
+    return a.astype(dtype).view(f"uint{8 * jnp.dtype(dtype).itemsize}").T.view(dtype)
+
+
 @partial(jax.custom_vjp, nondiff_argnums=(2,))
-def product(a: Float[Array, "m k"], b: Float[Array, "k n"], dtype: DTypeLike) -> Float[Array, "m n"]:
-    """`a @ b` of float32 arrays, multiplied in `dtype` and summed in float32.
-
-    JAX's own gradient would multiply float32 by `dtype`, which has no fast kernel on a CPU.
-    """
-    return jnp.matmul(a.astype(dtype), b.astype(dtype), preferred_element_type=jnp.float32)
+def row_products(a: Float[Array, "m k"], b: Float[Array, "n k"], dtype: DTypeLike) -> Float[Array, "m n"]:
+    """`a @ b.T`."""
+    return _times(a, b, dtype, b_axis=1)
 
 
-def _forward(a: Array, b: Array, dtype: DTypeLike) -> tuple[Array, tuple[Array, Array]]:
-    return product(a, b, dtype), (a, b)
-
-
-def _backward(dtype: DTypeLike, saved: tuple[Array, Array], cotangent: Array) -> tuple[Array, Array]:
+def _row_products_backward(dtype: DTypeLike, saved: tuple[Array, Array], cotangent: Array) -> tuple[Array, Array]:
     a, b = saved
-    return product(cotangent, b.T, dtype), product(a.T, cotangent, dtype)
+    return _times(cotangent, b, dtype).astype(a.dtype), _times(_stored_transposed(cotangent, dtype), a, dtype)
 
 
-product.defvjp(_forward, _backward)
+row_products.defvjp(lambda a, b, dtype: (row_products(a, b, dtype), (a, b)), _row_products_backward)
+
+
+@partial(jax.custom_vjp, nondiff_argnums=(1,))
+def gram(rows: Float[Array, "n k"], dtype: DTypeLike) -> Float[Array, "n n"]:
+    """`rows @ rows.T`, whose gradient needs one product where that of `row_products` needs two."""
+    return _times(rows, rows, dtype, b_axis=1)
+
+
+gram.defvjp(
+    lambda rows, dtype: (gram(rows, dtype), rows),
+    lambda dtype, rows, cotangent: (_times(cotangent + cotangent.T, rows, dtype),),
+)

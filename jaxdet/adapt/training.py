@@ -7,10 +7,11 @@ import jax
 import jax.numpy as jnp
 import optax
 from jax import Array, lax
+from jax.typing import DTypeLike
 from jaxtyping import Float, Int
 
 from jaxdet.adapt.losses import GROUP, hybrid_loss
-from jaxdet.adapt.products import product
+from jaxdet.adapt.products import row_products
 from jaxdet.adapt.settings import LevelSettings
 from jaxdet.hardware import compute_dtype
 
@@ -22,7 +23,7 @@ _WIDEST_WHITENING = 256
 
 
 class LevelParams(NamedTuple):
-    filters: Float[Array, "inputs filters"]
+    filters: Float[Array, "filters inputs"]
     classifier: Float[Array, "maps 2"]
 
 
@@ -55,7 +56,7 @@ def init_training(
     filter_key, patch_key = jax.random.split(key)
     inputs = settings.patch[0] * settings.patch[1] * maps.shape[-1]
     # Small, because no gradient ever removes the part of a filter that lies where the patches have no variance.
-    filters = 0.1 * inputs**-0.5 * jax.random.normal(filter_key, (inputs, settings.filters))
+    filters = 0.1 * inputs**-0.5 * jax.random.normal(filter_key, (settings.filters, inputs))
     params = LevelParams(filters, jnp.zeros((settings.filters // GROUP, 2)))
     whitening = _fit_whitening(maps.astype(jnp.float32), patch_key, settings.patch, inputs)
     return TrainState(params, whitening, optax.scale_by_adam().init(params), jnp.zeros((), jnp.int32))
@@ -71,10 +72,7 @@ def train_step(
     """
     dtype = compute_dtype()
     corners = patch_corners(jax.random.fold_in(key, state.step), batch.maps.shape, settings)
-    patches = _centred_patches(batch.maps, state.whitening.mean, corners, settings.patch)
-    patches = product(patches.reshape(-1, len(state.whitening.matrix)), state.whitening.matrix, dtype).reshape(
-        patches.shape
-    )
+    patches = _whitened_patches(batch.maps, state.whitening, corners, settings.patch, dtype)
 
     def loss(params: LevelParams) -> tuple[Array, dict[str, Array]]:
         one_hot = jax.nn.one_hot(batch.labels, 2)
@@ -93,7 +91,7 @@ compiled_train_step = jax.jit(train_step, static_argnames="settings", donate_arg
 def step_sizes(state: TrainState, settings: LevelSettings) -> tuple:
     """A filter has about unit length, so its entries, and the steps that suit them, shrink as it grows."""
     rate = -settings.learning_rate
-    return LevelParams(rate / len(state.params.filters) ** 0.5, rate)  # type: ignore[arg-type]
+    return LevelParams(rate / state.params.filters.shape[1] ** 0.5, rate)  # type: ignore[arg-type]
 
 
 def patch_corners(key: Array, shape: tuple[int, ...], settings: LevelSettings) -> Int[Array, "images patches 2"]:
@@ -102,21 +100,38 @@ def patch_corners(key: Array, shape: tuple[int, ...], settings: LevelSettings) -
     return jax.random.randint(key, (shape[0], count, 2), 0, jnp.reshape(jnp.array(places), (1, 1, 2)))
 
 
-def _centred_patches(maps: Array, mean: Array, corners: Array, patch: tuple[int, int]) -> Array:
+def _patches(maps: Array, corners: Array, patch: tuple[int, int]) -> Float[Array, "images patches inputs"]:
     channels = maps.shape[-1]
 
     def cut(lines: Array, corner: Array) -> Array:
         return lax.dynamic_slice(lines, (corner[0], corner[1] * channels), (patch[0], patch[1] * channels)).ravel()
 
-    patches = jax.vmap(jax.vmap(cut, (None, 0)))(maps.reshape(*maps.shape[:2], -1), corners)
-    return patches.astype(jnp.float32) - jnp.tile(mean, patch[0] * patch[1])[None, None]
+    # Copied as integers: XLA would move bfloat16 by way of float32.
+    bits = maps.reshape(*maps.shape[:2], -1).view(f"uint{8 * maps.itemsize}")
+    return jax.vmap(jax.vmap(cut, (None, 0)))(bits, corners).view(maps.dtype)
+
+
+def _whitened_patches(
+    maps: Array, whitening: Whitening, corners: Array, patch: tuple[int, int], dtype: DTypeLike
+) -> Array:
+    mean, matrix = whitening
+
+    def whiten(blocks: Array) -> Array:
+        centred = blocks.reshape(-1, len(matrix)) - jnp.tile(mean, len(matrix) // len(mean))[None]
+        return row_products(centred, matrix, dtype).reshape(blocks.shape).astype(dtype)
+
+    # Patches overlap, so where each place is whitened on its own it is cheaper to do that first.
+    return (
+        _patches(whiten(maps), corners, patch) if len(matrix) == len(mean) else whiten(_patches(maps, corners, patch))
+    )
 
 
 def _fit_whitening(maps: Array, key: Array, patch: tuple[int, int], inputs: int) -> Whitening:
     mean = maps.mean((0, 1, 2))
     if inputs <= _WIDEST_WHITENING:
         sampling = LevelSettings(patch, patches_per_image=-(-_WHITENING_PATCHES // len(maps)))
-        blocks = _centred_patches(maps, mean, patch_corners(key, maps.shape, sampling), patch).reshape(-1, inputs)
+        blocks = _patches(maps, patch_corners(key, maps.shape, sampling), patch).reshape(-1, len(mean)) - mean[None]
+        blocks = blocks.reshape(-1, inputs)
     else:
         blocks = maps.reshape(-1, len(mean)) - mean[None]
     variances, axes = jnp.linalg.eigh(jnp.matmul(blocks.T, blocks, precision="highest") / len(blocks))
