@@ -4,7 +4,7 @@ import math
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
-from itertools import groupby, islice
+from itertools import cycle, groupby, islice
 from typing import Any
 
 import jax
@@ -56,21 +56,21 @@ class Batched:
 
     def __call__(self, images: Iterable[np.ndarray]) -> Iterator[Any]:
         running: deque[tuple[Any, int]] = deque()
-        for shape, alike in groupby(images, np.shape):
+        for (shape, dtype), alike in groupby(images, lambda image: (image.shape, image.dtype)):
             size = self._devices * (self._batch_size or _default_batch_size(shape))
+            # Fresh memory takes longer to touch than a GPU needs for the batch. Two will do: one is still being read.
+            buffers = cycle(np.zeros((2, self._batches, size, *shape), dtype))
             while chunk := list(islice(alike, self._batches * size)):  # noqa: B031
-                running.append((self._start(chunk, size), len(chunk)))
+                running.append((self._start(chunk, next(buffers)), len(chunk)))
                 # The device works on this batch while the caller takes the last and makes the next.
                 if len(running) > 1:
                     yield from _unstack(*running.popleft())
         while running:
             yield from _unstack(*running.popleft())
 
-    def _start(self, chunk: list[np.ndarray], size: int) -> Any:
-        padded = np.zeros((self._batches * size, *chunk[0].shape), chunk[0].dtype)
-        np.stack(chunk, out=padded[: len(chunk)])
-        batches = jax.device_put(padded.reshape(self._batches, size, *chunk[0].shape), self._sharding)
-        return self._run(batches, np.int32(-(-len(chunk) // size)))
+    def _start(self, chunk: list[np.ndarray], batches: np.ndarray) -> Any:
+        np.stack(chunk, out=batches.reshape(-1, *chunk[0].shape)[: len(chunk)])
+        return self._run(jax.device_put(batches, self._sharding), np.int32(-(-len(chunk) // batches.shape[1])))
 
 
 def _default_batch_size(shape: tuple[int, ...]) -> int:
