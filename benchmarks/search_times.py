@@ -11,6 +11,8 @@ import subprocess
 import sys
 import time
 from collections.abc import Iterator
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
 from pathlib import Path
 
 import imageio.v3 as iio
@@ -59,6 +61,10 @@ def write_index(index: Path, shots: int, concepts: int) -> Iterator[tuple]:
                 writer.keep()
 
 
+def write_inputs(index: Path, labels: Path, shots: int, concepts: int) -> None:
+    write_csv(labels, ("file", "concept", "label", "start", "end"), write_index(index, shots, concepts))
+
+
 def peak_gigabytes(process: subprocess.Popen) -> float:
     _, status, usage = os.wait4(process.pid, 0)
     assert process.args[3] == "serve" or status == 0
@@ -100,14 +106,16 @@ def main(
     """Print one line for each figure.
 
     Args:
-        folder: For the index, which later runs use again. It takes 12 kB a shot.
+        folder: For the index, which later runs use again. It takes 6 kB a shot.
         shots: The size of the index.
         concepts: How many to learn.
         only: The commands to time.
     """
     index, labels = folder / f"index-{shots}", folder / f"labels-{shots}.csv"
     if not labels.exists():
-        write_csv(labels, ("file", "concept", "label", "start", "end"), list(write_index(index, shots, concepts)))
+        # In another process, since a child's peak memory starts from its parent's.
+        with ProcessPoolExecutor(1, get_context("spawn")) as pool:
+            pool.submit(write_inputs, index, labels, shots, concepts).result()
     options = {
         "learn": ["--labels", labels],
         "rank": ["--out", folder / "ranks.csv", "--top", 2000],

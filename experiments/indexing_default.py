@@ -2,7 +2,7 @@
 
     python experiments/indexing_default.py DATA/concepts --out out/indexing
 
-Expect about 96 and 86 from words alone, and 97 and 94 with all the labels, on voc and ucf.
+Expect about 96 and 85 from words alone, and 97 and 92 with all the labels, on voc and ucf.
 """
 
 from collections.abc import Iterator

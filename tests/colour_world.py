@@ -58,8 +58,8 @@ class Describer:
         scores = np.array([[0.01, 0.01]] + [[0.99, 0.0]] * len(lefts))
         return (
             dict.fromkeys([features.IMAGE, *features.POOLED], vector)
-            | objects.summarise(xyxy, scores)
-            | {features.REGIONS: np.tile(vector, 4), features.REGION_BOXES: objects.encode_boxes(xyxy[[-1] * 4])}
+            | objects.summarise(xyxy, scores, np.full(4, -1))
+            | {features.REGIONS: np.tile(vector, 4)}
         )
 
 

@@ -6,7 +6,6 @@ from itertools import islice
 from typing import Any
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array
 from PIL import Image
@@ -38,7 +37,7 @@ def _resnet_embedding(model: ResNet, images: Pictures) -> Array:
     return model(images).pooled
 
 
-_pool_boxes = jax.jit(pool_boxes)
+_pool_boxes = jax.jit(jax.vmap(pool_boxes))
 _pool_tokens = jax.jit(siglip.ImageTower.pool)
 
 
@@ -69,14 +68,23 @@ class Describer:
     def detect(self, chunk: Sequence[Picture]) -> list[tuple[Description, np.ndarray]]:
         """The detector's columns, and the regions to embed."""
         order = sorted(range(len(chunk)), key=lambda at: _canvas(chunk[at]))
-        found = self._detect(resize(chunk[at], _canvas(chunk[at])) for at in order)
-        results: list[Any] = [None] * len(chunk)
-        for at, (xyxy, every_score, vectors) in zip(order, found, strict=True):
-            scores = every_score[:, self._class_ids]
-            pooled = _pool_boxes(vectors, xyxy, np.ones(len(xyxy), bool), chunk[at].shape[1] / chunk[at].shape[0])
-            columns = dict(zip(features.POOLED, features.encode_directions(np.asarray(pooled)), strict=True))
-            results[at] = columns | objects.summarise(xyxy, scores), objects.choose_regions(xyxy, scores)
+        found = dict(zip(order, self._detect(resize(chunk[at], _canvas(chunk[at])) for at in order), strict=True))
+        boxes, every_score, vectors = zip(*(found[at] for at in range(len(chunk))), strict=True)
+        masks = [np.ones(len(xyxy), bool) for xyxy in boxes]
+        aspects = [picture.shape[1] / picture.shape[0] for picture in chunk]
+        pooled = np.asarray(_pool_boxes(*map(self._filled, (vectors, boxes, masks, aspects))))
+        results = []
+        for xyxy, scores, own in zip(
+            boxes, (scores[:, self._class_ids] for scores in every_score), pooled, strict=False
+        ):
+            regions = objects.choose_regions(xyxy, scores)
+            columns = dict(zip(features.POOLED, features.encode_directions(own), strict=True))
+            results.append((columns | objects.summarise(xyxy, scores, regions), xyxy[regions]))
         return results
+
+    def _filled(self, rows: Sequence[Any]) -> np.ndarray:
+        """A whole chunk, so that the last one does not compile again."""
+        return np.stack([*rows, *[rows[0]] * (self._chunk - len(rows))])
 
     def _embeddings(self, chunk: Sequence[Picture], regions: Sequence[np.ndarray]) -> list[Description]:
         if isinstance(self._backbone, ResNet):
@@ -85,13 +93,11 @@ class Describer:
         images, tokens = zip(*self._embed(map(self._backbone.prepare, chunk)), strict=True)
         masks = [objects.coverage(boxes, *tokens[0].shape[:2]) for boxes in regions]
         # Attending to a box's patches alone costs almost nothing, and ranks better than embedding a small crop.
-        filled = (np.stack([*rows, *[rows[0]] * (self._chunk - len(rows))]) for rows in (tokens, masks))
-        parts = np.asarray(_pool_tokens(self._backbone, *map(jnp.asarray, filled)))
+        parts = np.asarray(_pool_tokens(self._backbone, self._filled(tokens), self._filled(masks)))
         return [
             {
                 features.IMAGE: features.encode_directions(image),
                 features.REGIONS: features.encode_directions(part),
-                features.REGION_BOXES: objects.encode_boxes(boxes),
             }
-            for image, part, boxes in zip(images, parts, regions, strict=False)
+            for image, part in zip(images, parts, strict=False)
         ]

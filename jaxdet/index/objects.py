@@ -1,12 +1,13 @@
 """What is kept of one picture's detections: counts, a box for each class, and a few regions worth embedding."""
 
 import numpy as np
-from jaxtyping import Float, UInt8
+from jaxtyping import Float, Int, UInt8
 
 from jaxdet.boxes import area, suppressors
 from jaxdet.index import features
 
 _SURE = 0.9  # DETR's training raises its odds tenfold, so this is an even chance.
+_LIKELY = 0.6
 _SAME_OBJECT, _SAME_REGION = 0.7, 0.3
 _LARGEST_REGION = 0.4  # The whole image's embedding already speaks for anything larger.
 _REPEAT_WORTH = 0.3  # So that a crowd does not take every region from the one dog in it.
@@ -15,7 +16,7 @@ Boxes = Float[np.ndarray, "boxes 4"]
 Scores = Float[np.ndarray, "boxes classes"]
 
 
-def summarise(xyxy: Boxes, scores: Scores) -> dict[str, np.ndarray]:
+def summarise(xyxy: Boxes, scores: Scores, regions: Int[np.ndarray, " regions"]) -> dict[str, np.ndarray]:
     kind, score = scores.argmax(1), scores.max(1)
     sure = np.flatnonzero(score > _SURE)
     # Boxes of different classes are moved apart, so that a rider does not suppress the horse.
@@ -24,18 +25,20 @@ def summarise(xyxy: Boxes, scores: Scores) -> dict[str, np.ndarray]:
     return {
         features.CLASSES: features.encode_evidence(scores.max(0)),
         features.COUNTS: np.bincount(kind[distinct], minlength=scores.shape[1]).clip(max=255).astype(np.uint8),
-        features.CLASS_BOXES: encode_boxes(xyxy[clearest]),
+        features.CLASS_BOXES: _encode_boxes(xyxy[clearest]),
+        # A doubtful region may help a score, but drawn on the page it would puzzle.
+        features.REGION_BOXES: _encode_boxes(xyxy[regions] * (score[regions, None] > _LIKELY)),
     }
 
 
-def choose_regions(xyxy: Boxes, scores: Scores) -> Float[np.ndarray, "regions 4"]:
+def choose_regions(xyxy: Boxes, scores: Scores) -> Int[np.ndarray, " regions"]:
     worth = scores.max(1) * (area(xyxy) < _LARGEST_REGION)
     kept = _survivors(xyxy, worth, _SAME_REGION)
     kept = kept[np.argsort(-worth[kept], kind="stable")]
     kind = scores[kept].argmax(1)
     repeats = np.tril(kind[:, None] == kind[None], -1).sum(1)
     best = kept[np.argsort(-worth[kept] * _REPEAT_WORTH**repeats, kind="stable")]
-    return xyxy[np.resize(best, features.REGIONS_A_SHOT)]
+    return np.resize(best, features.REGIONS_A_SHOT)
 
 
 def coverage(xyxy: Boxes, rows: int, columns: int) -> Float[np.ndarray, "boxes rows columns"]:
@@ -49,7 +52,7 @@ def coverage(xyxy: Boxes, rows: int, columns: int) -> Float[np.ndarray, "boxes r
     return (down[:, :, None] * across[:, None]).astype(np.float32)
 
 
-def encode_boxes(xyxy: Boxes) -> UInt8[np.ndarray, "boxes 4"]:
+def _encode_boxes(xyxy: Boxes) -> UInt8[np.ndarray, "boxes 4"]:
     return np.rint(255 * xyxy).astype(np.uint8)
 
 

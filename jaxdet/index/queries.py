@@ -78,4 +78,4 @@ def matching_box(scorer: Scorer, shot: Mapping[str, np.ndarray]) -> tuple[float,
         regions = unit(shot[REGIONS].reshape(features.REGIONS_A_SHOT, -1)) @ direction
         if regions.max() > max(unit(shot[IMAGE]) @ direction, 0):
             box = shot[features.REGION_BOXES].reshape(-1, 4)[regions.argmax()]
-    return None if box is None else tuple(round(side / 255, 3) for side in box.tolist())
+    return None if box is None or not box.any() else tuple(round(side / 255, 3) for side in box.tolist())

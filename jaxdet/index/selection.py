@@ -86,17 +86,12 @@ def worth_marking(scores: Scores, verdicts: np.ndarray, video: np.ndarray, count
     known = verdicts[order]
     open_ranks = np.flatnonzero(known == UNLABELLED)
     right, wrong = np.flatnonzero(known == POSITIVE), np.flatnonzero(known == NEGATIVE)
-    # The line is where the fewest marks lie on its wrong side. With nothing wrong below it yet, look twice as deep.
+    # The line has as many marks above it as are right. With nothing wrong below it yet, look twice as deep.
     line = np.sort(np.concatenate([right, wrong]))[len(right) - 1] + 1 if len(right) else 0
     below = wrong[wrong >= line]
     target = np.sqrt((line + 1) * (below[0] if len(below) else 4 * line)) if line else 0
-    nearest = order[
-        open_ranks[np.argsort(np.abs(np.log((open_ranks + 1) / (target + 1))), kind="stable")[: 50 * count]]
-    ]
+    away = np.abs(np.log((open_ranks + 1) / (target + 1)))
+    nearest = order[open_ranks[np.argsort(away, kind="stable")[: 50 * count]]]
     fresh = np.zeros(len(nearest), bool)
     fresh[np.unique(video[nearest], return_index=True)[1]] = True
-    fresh &= ~np.isin(video[nearest], video[verdicts != UNLABELLED]) | (_REVISIT)
     return nearest[np.argsort(~fresh, kind="stable")[:count]]
-
-
-_REVISIT = False

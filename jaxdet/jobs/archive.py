@@ -1,5 +1,6 @@
 """Listing a folder of videos and stills, and reading each file as moments."""
 
+import logging
 import os
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -14,6 +15,8 @@ from jaxdet.media.video import VIDEO_SUFFIXES, open_video
 from jaxdet.models.pixels import resize
 
 _LONGEST_SIDE = 1280  # Enough for crops of small objects, and few enough bytes to hold half a minute of them.
+
+log = logging.getLogger(__name__)
 
 
 class Source(NamedTuple):
@@ -54,6 +57,8 @@ def list_folder(folder: Path) -> Listing:
         visited.add(Path(parent).resolve())
         folders[:] = sorted(name for name in folders if name[0] != "." and Path(parent, name).resolve() not in visited)
         for path in (Path(parent, name) for name in sorted(names) if name[0] != "."):
+            if path.suffix.lower() in (".heic", ".heif"):
+                log.warning("%s: HEIC photos are not indexed; export them as JPEG", parent)
             wanted = path.suffix.lower() in IMAGE_SUFFIXES or path.suffix.lower() in VIDEO_SUFFIXES
             try:
                 # A dangling link may be a folder on a disk that is not mounted.

@@ -53,6 +53,8 @@ class Scanner:
     def words(self, texts: Sequence[str]) -> Scorer:
         if not all(text.strip() for text in texts):
             raise JaxdetError("the words to search for are empty")
+        if any(text != text.encode(errors="replace").decode() for text in texts):
+            raise JaxdetError("the words to search for are not UTF-8")
         if (embed := load_embedder(self.shots.manifest.settings)) is None:
             backbone = self.shots.manifest.settings.backbone
             raise JaxdetError(

@@ -11,7 +11,8 @@ from urllib.parse import quote
 from waitress import create_server
 
 from jaxdet.errors import JaxdetError
-from jaxdet.serve.app import MAX_UPLOAD_BYTES, create_app
+from jaxdet.limits import MAX_UPLOAD_BYTES
+from jaxdet.serve.app import create_app
 from jaxdet.serve.session import Session
 
 _THREADS = 8  # A browser opens six connections.

@@ -17,13 +17,12 @@ from jaxdet.formats.labels import labels_text
 from jaxdet.jobs.archive import is_still
 from jaxdet.jobs.search import Query
 from jaxdet.jobs.teaching import spelled_as_known
+from jaxdet.limits import MAX_NAME_LENGTH, MAX_UPLOAD_BYTES
 from jaxdet.media.video import open_video
 from jaxdet.serve.guard import guard
 from jaxdet.serve.session import Session
 
-MAX_UPLOAD_BYTES = 64 * 2**20
 MAX_RESULTS = 2000
-MAX_NAME_LENGTH = 500
 _MEDIA_TYPES = ("image/jpeg", "image/png", "image/webp", "image/avif", "image/bmp", "video/mp4", "video/webm")
 
 

@@ -150,6 +150,7 @@ def test_filters(index):
         (["search"], "give one of"),
         (["search", "red", "--concept", "x"], "give one of"),
         (["search", " "], "empty"),
+        (["search", "caf\udce9"], "not UTF-8"),
         (["search", "red", "--top", "0"], "--top"),
         (["search", "--concept", "x"], "no concept named 'x'"),
         (["search", "red", "--has", "disk"], "it has disc"),

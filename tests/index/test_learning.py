@@ -156,8 +156,9 @@ def test_a_better_match_with_another_name_counts_against_a_shot():
 def test_a_crowd_is_counted_once_and_leaves_a_region_for_the_dog():
     people = [[left, 0, left + 0.1, 0.5] for left in (0, 0.001, 0.2, 0.4, 0.6, 0.8)]
     xyxy, scores = np.array([*people, [0, 0.9, 0.05, 1]]), np.array([[0.99, 0]] * 6 + [[0, 0.5]])
-    assert summarise(xyxy, scores)[features.COUNTS].tolist() == [5, 0]
-    assert xyxy[-1].tolist() in choose_regions(xyxy, scores).tolist()
+    regions = choose_regions(xyxy, scores)
+    assert summarise(xyxy, scores, regions)[features.COUNTS].tolist() == [5, 0]
+    assert 6 in regions
 
 
 @pytest.mark.parametrize("within", [0, 2.5, 20, 1e9])
