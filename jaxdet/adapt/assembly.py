@@ -7,7 +7,7 @@ import numpy as np
 from jaxdet.adapt.confidence import best_overlap
 from jaxdet.boxes import ABSENT, Detections, area, group_rows
 
-FAINT = 0.02
+FAINT = 0.01
 """A new box is not written below this probability, and the detector's unlinked boxes all score below it."""
 _UNMOVED = 0.01  # Of the box's size.
 _REPEAT_IOU = 0.5

@@ -14,6 +14,7 @@ from scipy.special import expit
 from jaxdet.boxes import Detections
 
 _STILL_FLOOR = 0.6
+_RECOGNISED = 0.4  # The student's belief in an object that it knows well.
 
 
 class Weights(NamedTuple):
@@ -68,4 +69,5 @@ def probability(weighed: Detections, trust: float = 0.0, weights: Weights = WEIG
 
     chance = expit((1 - trust) * log_odds(weights.alone) + trust * log_odds(weights.with_student))
     belief = weighed.extra["detector_overall"]
-    return np.where(weighed.extra["still"], belief * (_STILL_FLOOR + (1 - _STILL_FLOOR) * chance), chance)
+    support = (1 - trust) * chance + trust * (weighed.extra["student_overall"] / _RECOGNISED).clip(max=1)
+    return np.where(weighed.extra["still"], belief * (_STILL_FLOOR + (1 - _STILL_FLOOR) * support), chance)

@@ -16,6 +16,7 @@ from jaxdet.adapt.losses import ROOT_FLOOR, subspace_energy, subspace_pool
 from jaxdet.models.int8 import byte_product, round_kernel
 
 POOL = 4
+_TENSOR_CORE_CHANNELS = 8
 _MOST_BANDS = 6  # A sixth of a crop's responses at level 1 is about what one core's cache holds.
 
 Maps = Float[Array, "crops height width channels"]
@@ -34,14 +35,14 @@ def _used(size: int, patch: int) -> int:
 
 
 def batched(maps: Maps, kernel: Kernel) -> Pooled:
+    patch_height, patch_width, channels, count = kernel.shape
     rows, columns = map(_used, maps.shape[1:3], kernel.shape[:2])
-    responses = lax.conv_general_dilated(
-        maps[:, : rows + kernel.shape[0] - 1, : columns + kernel.shape[1] - 1].astype(kernel.dtype),
-        kernel,
-        (1, 1),
-        "VALID",
-        dimension_numbers=("NHWC", "HWIO", "NHWC"),
-    )
+    maps = maps[:, : rows + patch_height - 1, : columns + patch_width - 1].astype(kernel.dtype)
+    if channels < _TENSOR_CORE_CHANNELS:
+        # Each line of a patch becomes one deep pixel, which makes level 1 four times as fast on a GPU.
+        maps = jnp.concatenate([maps[:, :, x : x + columns] for x in range(patch_width)], -1)
+        kernel = kernel.reshape(patch_height, 1, -1, count)
+    responses = lax.conv_general_dilated(maps, kernel, (1, 1), "VALID", dimension_numbers=("NHWC", "HWIO", "NHWC"))
     return jax.vmap(_pool)(responses)
 
 
@@ -84,19 +85,20 @@ def _each_crop(maps: Array, patch: tuple[int, ...], respond: Callable[[Array], A
     _, height, _, channels = maps.shape
     rows, columns = map(_used, maps.shape[1:3], patch)
     run = patch[1] * channels
-    bands = max(count for count in range(1, _MOST_BANDS + 1) if count == 1 or rows % (count * POOL) == 0)
+    tall = rows // max(count for count in range(1, _MOST_BANDS + 1) if count == 1 or rows % (count * POOL) == 0)
 
     def one(crop: Array) -> Array:
         # In a strip that is one patch wide, each patch is a single run of memory.
         lines = crop.reshape(height, -1)
         strips = jax.vmap(lambda x: lax.dynamic_slice(lines, (0, x * channels), (height, run)))(jnp.arange(columns))
-        strips = lax.optimization_barrier(strips.reshape(columns, -1))
-        ys, xs = np.indices((rows, columns)).reshape(2, -1)
-        patches = jax.vmap(lambda y, x: lax.dynamic_slice(strips, (x, y * run), (1, patch[0] * run))[0])(ys, xs)
-        pooled = lax.map(
-            lambda band: _pool(respond(band).reshape(rows // bands, columns, -1)),
-            patches.reshape(bands, -1, patch[0] * run),
-        )
+        strips = strips.reshape(columns, -1)
+
+        def band(first: Array) -> Array:
+            part = lax.dynamic_slice(strips, (0, first * run), (columns, (tall + patch[0] - 1) * run))
+            patches = jnp.concatenate([part[:, y * run : (y + patch[0]) * run] for y in range(tall)])
+            return _pool(respond(patches).reshape(tall, columns, -1))
+
+        pooled = lax.map(band, jnp.arange(0, rows, tall))
         return pooled.reshape(-1, *pooled.shape[2:])
 
     return lax.map(one, maps)

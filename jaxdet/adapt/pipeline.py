@@ -83,7 +83,7 @@ def consult_student(footage: Footage, findings: Findings, steps: int, rng: np.ra
     """Teach a student from the tubelets, run it, and trust it as far as it agrees with them on frames it never saw."""
     lessons = score_tubelets(findings)
     lessons = lessons[lessons.score >= _DOUBTFUL]
-    unseen = held_out(findings.timeline.frames)
+    unseen = held_out(np.unique(lessons.frame))
     tested = np.isin(lessons.frame, unseen)
     sure, class_ids = np.zeros(len(lessons), bool), []
     for class_id in np.unique(lessons.class_id).tolist():
@@ -108,7 +108,8 @@ def consult_student(footage: Footage, findings: Findings, steps: int, rng: np.ra
         say = trust_from(agreed)
         name = "student" if len(class_ids) == 1 else f"student for {lessons.class_names.get(class_id, class_id)}"
         verdict = "" if say in (0, 1) else f", so it has only {say:.0%} of its say"
-        stages.append(Stage(name, say > 0, f"it agrees {agreed:.0f}% with the tubelets on held-out frames{verdict}"))
+        reason = f"trained with no pretrained weights, it agrees {agreed:.0f}% with held-out tubelets{verdict}"
+        stages.append(Stage(name, say > 0, reason))
         trust |= {class_id: say} if say else {}
     return findings._replace(stages=stages, student=student if trust else None, proposals=proposals, trust=trust)
 

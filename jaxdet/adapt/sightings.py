@@ -21,7 +21,7 @@ EVEN_DEPTH = 1.9
 """The depth in the ranking at which a box is as likely right as wrong."""
 STUDENT_ALONE = 0.45
 """The score from which a box of the student's counts without the detector."""
-STUDENT_PULL = 2.5
+STUDENT_PULL = 3.5
 """How much more the student's box weighs than the detector's: it has averaged away much of the detector's jitter."""
 _STEEPNESS = 2.5
 _REPEAT_DEPTH = 2.0
@@ -89,7 +89,7 @@ def joined(seen: Detections, proposals: Detections) -> Detections:
         matched = gain[first, second] > 0
         ours, theirs = rows[first[matched]], others[second[matched]]
         student[ours], used[theirs] = proposals.score[theirs], True
-        pull = STUDENT_PULL * student[ours] ** 2
+        pull = STUDENT_PULL * student[ours] ** 4
         xyxy[ours] += (pull / (pull + seen.score[ours] / 2 + 0.05))[:, None] * (proposals.xyxy[theirs] - xyxy[ours])
     new = proposals[~used & (proposals.score >= STUDENT_ALONE)]
     columns = {"detector": np.zeros(len(new)), "student": new.score, "given": np.full(len(new), ABSENT)}

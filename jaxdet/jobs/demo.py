@@ -19,4 +19,4 @@ def demo(out: Path | str = "demo", seed: int = 0) -> AdaptResult:
         iio.imwrite(scratch, scene.frames, plugin="pyav", codec="libx264", fps=25)
     write_boxes(boxes, weak_detections(scene, seed=seed))
     write_boxes(truth, scene.truth)
-    return adapt_video(clip, out / "adapted", boxes, truth=truth, seed=seed)
+    return adapt_video(clip, out / "adapted", boxes, truth=truth, seed=seed, command=f"jaxdet demo --seed {seed}")

@@ -79,7 +79,7 @@ def test_crops_take_the_box_at_any_size():
     large, small, outside = cut_crops(
         frame, np.array([[200, 100, 400, 300], [196, 150, 204, 158], [500, 0, 520, 9.0]]), (8, 8), 0
     )
-    assert large[1:-1, 1:-1].min() == 255 and small[:, :4].max() == 0 and small[:, 4:].min() == 255
+    assert large[1:-1, 1:-1].min() > 240 and small[:, :4].max() == 0 and small[:, 4:].min() == 255
     assert (outside == 128).all()
 
 

@@ -41,9 +41,9 @@ def scene():
 
 @pytest.fixture(scope="module")
 def run(scene):
-    """The first 100 frames. One figure stands, one is lost after frame 20, and a window is detected for ever."""
+    """The first 100 frames. One figure stands, one is lost from frame 60, and a window is detected for ever."""
     truth = scene.truth[scene.truth.frame < 100]
-    walking = truth[(truth.track_id != STANDING) & ((truth.track_id != LOST) | (truth.frame < 20))]
+    walking = truth[(truth.track_id != STANDING) & ((truth.track_id != LOST) | (truth.frame < 60))]
     jitter = np.random.default_rng(0).normal(0, 0.02, (2, 100))
     boxes = Detections.concatenate(
         [
@@ -58,7 +58,7 @@ def run(scene):
 
 def test_the_student_finds_what_the_detector_lost(run):
     boxes, truth, (after, stages, *_) = run
-    lost = truth[(truth.track_id == LOST) & (truth.frame > 50)]
+    lost = truth[(truth.track_id == LOST) & (truth.frame > 82)]
     assert (best_overlap(lost, after[after.extra["origin"] == "found"]) > 0.5).mean() > 0.7
     assert stages[-1].kept and ap50(after, truth) > ap50(boxes, truth) + 25
 

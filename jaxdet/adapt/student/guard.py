@@ -17,7 +17,7 @@ _USELESS_AGREEMENT, _FULL_AGREEMENT = 40.0, 70.0
 def held_out(frames: Int[np.ndarray, " frames"]) -> Int[np.ndarray, " held"]:
     """Three stretches, a tenth of the frames in all. Single frames would be near copies of their neighbours."""
     middles = (len(frames) * np.array([0.2, 0.5, 0.8])).astype(int)
-    return frames[np.unique((middles[:, None] + np.arange(max(1, len(frames) // 30))).clip(0, len(frames) - 1))]
+    return frames[np.isin(np.arange(len(frames)), middles[:, None] + np.arange(max(1, len(frames) // 30)))]
 
 
 def agreement(proposals: Detections, lessons: Detections, sure: Bool[np.ndarray, " boxes"]) -> float:

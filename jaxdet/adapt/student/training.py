@@ -14,6 +14,7 @@ _LEARNING_RATE = 0.02
 _BLIND_SHARE = 0.2
 """Of the windows that are shown without the background, so that an object which never moves is still an object."""
 _COLOUR_JITTER = 0.2
+_DISCOVERY_LOGIT = -0.7
 _CENTRE_REACH = 0.22  # Of a side.
 
 
@@ -94,6 +95,9 @@ def window_losses(
     of_class = jax.nn.one_hot(label, cells.logits.shape[-1])[None, None]
     target = (heat[..., None] * of_class).max(2)
     doubtful = (((nearness > 0.05) & (octaves_off < 1.1) & ~sure[None, None])[..., None] * of_class).max(2)
+    # An object that the teacher missed for long would be learned as background, unless the student may disagree.
+    discovered = (cells.logits > _DISCOVERY_LOGIT) & (nearness.max(-1, keepdims=True) < 0.05)
+    doubtful = jnp.maximum(doubtful, discovered)
     focus = jnp.square(jax.nn.sigmoid(cells.logits) - target) * jnp.where(target > 0.3, 1, 1 - doubtful)
     centres = focus * optax.sigmoid_binary_cross_entropy(cells.logits, target)
 
