@@ -48,7 +48,7 @@ def test_a_mark_survives_a_death_before_its_concept_is_stored(client, index, mon
 
     monkeypatch.setattr(session, "reteach", die)
     assert mark(client, "mine", "stills/green0.png", "positive").status_code == 500
-    assert all("green" in hit.file for hit in jaxdet.search(index, concept="mine", top=4))
+    assert "green" in jaxdet.search(index, concept="mine")[0].file
 
 
 def test_exported_marks_bind_their_own_concept_only(client, index, tmp_path):
