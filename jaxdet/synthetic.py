@@ -35,8 +35,8 @@ def street(
             _draw_walker(ImageDraw.Draw(picture), box, colours, stride)
         frames.append((np.asarray(picture) + rng.integers(-4, 5, (height, width, 1))).clip(0, 255).astype(np.uint8))
         boxes.append(xyxy)
-    frame, walker = np.indices((frame_count, walkers)).reshape(2, -1)
-    return Scene(np.stack(frames), Detections.from_arrays(frame, boxes, track_id=walker + 1))
+    times, walker = np.indices((frame_count, walkers)).reshape(2, -1)
+    return Scene(np.stack(frames), Detections.from_arrays(times, boxes, track_id=walker + 1))
 
 
 def weak_detections(scene: Scene, missed: float = 0.25, false_alarms: float = 0.4, seed: int = 0) -> Detections:

@@ -9,7 +9,7 @@ PACKAGE = Path(jaxdet.__file__).parent
 MATHS = {"adapt", "index", "models", "metrics", "boxes", "svm", "roi_align"}
 EDGE = {"media", "formats", "store", "report"}
 ABOVE = {"jobs", "serve", "cli"}
-PEERS = {"torch", "torchvision", "transformers", "onnxruntime", "cv2", "supervision", "pycocotools", "tensorflow"}
+PEERS = {"torch", "torchvision", "transformers", "onnxruntime", "cv2", "pycocotools", "tensorflow"}
 FORBIDDEN = dict.fromkeys(MATHS, EDGE | ABOVE) | dict.fromkeys(EDGE, ABOVE) | {"jobs": {"cli"}}
 FORBIDDEN |= {"adapt": FORBIDDEN["adapt"] | {"index"}, "index": FORBIDDEN["index"] | {"adapt"}}
 

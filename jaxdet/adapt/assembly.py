@@ -55,7 +55,7 @@ def _track_ids(boxes: Detections, highest_given: int) -> np.ndarray:
     for _, rows in group_rows(boxes.track_id) if named.any() else ():
         known = np.flatnonzero(named[rows])
         for place in np.flatnonzero(~named[rows]) if len(known) else ():
-            row, heir = rows[place], given[rows[known[max(0, np.searchsorted(known, place) - 1)]]]
+            row, heir = rows[place], given[rows[known[max(0, int(np.searchsorted(known, place)) - 1)]]]
             if (key := (boxes.frame[row], boxes.class_id[row], heir)) not in taken:
                 taken.add(key)
                 ids[row] = heir

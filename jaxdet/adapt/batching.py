@@ -24,7 +24,8 @@ def map_batches(function: Callable[[Any], Any], examples: np.ndarray) -> Any:
     product with another core and must fetch half of it from that one's cache.
     """
     size = batch_size()
-    starts, outputs = range(0, len(examples), size), []
+    starts = range(0, len(examples), size)
+    outputs: list[np.ndarray] = []
 
     def run(start: int) -> Any:
         return jax.device_get(function(pad_rows(examples[start : start + size], size)))

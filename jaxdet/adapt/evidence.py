@@ -38,8 +38,8 @@ def weigh(sightings: Detections, timeline: Timeline, frame_size: tuple[int, int]
     # Frames that lie beyond the ends of a shot count neither for an object nor against it.
     within = np.concatenate([correlate1d(np.ones(len(rows)), kernel, mode="constant") for _, rows in group_rows(shots)])
     near /= within[tubes.step, None]
-    sightings = np.bincount(tubes.track, sighted)
-    overall = np.stack([np.bincount(tubes.track, column) / sightings for column in beliefs.T], 1)[tubes.track]
+    counts = np.bincount(tubes.track, sighted)
+    overall = np.stack([np.bincount(tubes.track, column) / counts for column in beliefs.T], 1)[tubes.track]
 
     strength = (beliefs + near + overall).sum(1) / (6 if boxes.extra["student"].any() else 3)
     repeated, covered = _overlaps(xyxy, tubes.step, strength)

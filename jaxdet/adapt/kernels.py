@@ -69,7 +69,7 @@ class ByteKernel(NamedTuple):
 def byte_kernel(kernel: Kernel, mean: Float[Array, " channels"]) -> ByteKernel:
     rows, step = round_kernel(np.asarray(kernel, np.float32).transpose(3, 0, 1, 2))
     offset = (rows * np.asarray(mean)).sum((1, 2, 3))
-    return jax.device_put(ByteKernel(rows.reshape(len(rows), -1), offset[None], step[None]))
+    return ByteKernel(*jax.device_put((rows.reshape(len(rows), -1), offset[None], step[None])))
 
 
 def in_bytes(crops: UInt8[Array, "crops height width channels"], kernel: ByteKernel, patch: tuple[int, ...]) -> Pooled:

@@ -100,7 +100,8 @@ def consult_student(footage: Footage, findings: Findings, steps: int, rng: np.ra
 
     student = teach(footage, lessons[~tested], sure[~tested], steps, rng, log)
     proposals = from_student(student, footage, findings.timeline.frames)
-    stages, trust = list(findings.stages), {}
+    stages = list(findings.stages)
+    trust: dict[int, float] = {}
     for class_id in class_ids:
         asked = tested & (lessons.class_id == class_id)
         answers = proposals[np.isin(proposals.frame, unseen) & (proposals.class_id == class_id)]

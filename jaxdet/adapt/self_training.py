@@ -1,7 +1,7 @@
 """The paper's loop: learn features, fit a linear SVM, rescore the hard examples, promote a few, and repeat."""
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 from jaxtyping import Float, Int
@@ -13,7 +13,11 @@ from jaxdet.adapt.outcome import Log
 from jaxdet.progress import track
 from jaxdet.svm import fit_svm
 
-Features = Callable[[Crops], Float[np.ndarray, "crops features"]]
+
+class Features(Protocol):
+    def __call__(self, crops: Crops, /) -> Float[np.ndarray, "crops features"]: ...
+
+
 FeatureLearner = Callable[[Crops, np.ndarray, Any, np.random.Generator, Log], Features]
 """From confident crops, which of them are objects, and the last round's features or None, to new features."""
 

@@ -5,10 +5,11 @@ from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 import optax
 from jax import Array, lax
 from jax.typing import DTypeLike
-from jaxtyping import Float, Int
+from jaxtyping import Float, Int, Shaped
 
 from jaxdet.adapt.losses import GROUP, hybrid_loss
 from jaxdet.adapt.products import row_products
@@ -41,8 +42,8 @@ class TrainState(NamedTuple):
 
 
 class Batch(NamedTuple):
-    maps: Float[Array, "images height width channels"]
-    labels: Int[Array, " images"]
+    maps: Shaped[Array | np.ndarray, "images height width channels"]
+    labels: Int[Array | np.ndarray, " images"]
     """1 for the object and 0 for anything else."""
 
 
@@ -72,7 +73,7 @@ def train_step(
     """
     dtype = compute_dtype()
     corners = patch_corners(jax.random.fold_in(key, state.step), batch.maps.shape, settings)
-    patches = _whitened_patches(batch.maps, state.whitening, corners, settings.patch, dtype)
+    patches = _whitened_patches(jnp.asarray(batch.maps), state.whitening, corners, settings.patch, dtype)
 
     def loss(params: LevelParams) -> tuple[Array, dict[str, Array]]:
         one_hot = jax.nn.one_hot(batch.labels, 2)

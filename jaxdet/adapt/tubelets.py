@@ -77,7 +77,7 @@ def make_tubelets(
     seen: Sightings, track: Int[np.ndarray, " boxes"], shot_of_step: Int[np.ndarray, " steps"], rate: float
 ) -> Tubelets:
     """A track with enough behind it also goes on for a moment at each end, though never into another shot."""
-    parts = []
+    parts: list[tuple] = []
     for number, (_, rows) in enumerate(group_rows(track)):
         rows = rows[np.argsort(seen.step[rows])]
         first, time = seen.step[rows[0]], seen.step[rows] - seen.step[rows[0]]

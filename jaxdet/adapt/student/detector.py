@@ -89,8 +89,8 @@ def run_student(student: Student, frames: Iterable[Pixels]) -> Iterator[tuple[Pi
     """Each frame, which has the pyramid's size, with one box for each object in its pixels. `frame` is left 0."""
 
     def with_background(frame: Pixels) -> np.ndarray:
-        known = student.background is not None and shows(frame, student.background)
-        return np.stack([frame, student.background if known else frame])
+        empty = student.background
+        return np.stack([frame, empty if empty is not None and shows(frame, empty) else frame])
 
     frames, again = tee(frames)
     outputs = Batched(_BestCells(student.network, student.pyramid.levels), student.params)(map(with_background, frames))

@@ -65,7 +65,7 @@ def student_step(
     inputs = jax.vmap(_augmented_inputs)(batch.pixels, batch.background, keys)
 
     def loss(params: Any) -> tuple[Array, dict[str, Array]]:
-        cells = network.apply({"params": params}, inputs)
+        cells: Any = network.apply({"params": params}, inputs)
         centres, boxes, objects = map(jnp.sum, jax.vmap(window_losses)(cells, batch.xyxy, batch.label, batch.sure))
         terms = {"centres": centres / (objects + 1), "boxes": boxes / (objects + 1)}
         return sum(terms.values()), terms  # type: ignore[return-value]
