@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from jaxdet.formats import read_boxes as read_boxes
     from jaxdet.formats import write_boxes as write_boxes
     from jaxdet.jobs.adapt import adapt_video as adapt_video
+    from jaxdet.jobs.adapt_folder import adapt_folder as adapt_folder
     from jaxdet.jobs.convert import convert as convert
     from jaxdet.jobs.demo import demo as demo
     from jaxdet.jobs.detect import detect as detect
@@ -35,6 +36,7 @@ _HOMES = {
     "write_boxes": "jaxdet.formats",
     "open_video": "jaxdet.media.video",
     "adapt_video": "jaxdet.jobs.adapt",
+    "adapt_folder": "jaxdet.jobs.adapt_folder",
     "detect": "jaxdet.jobs.detect",
     "demo": "jaxdet.jobs.demo",
     "convert": "jaxdet.jobs.convert",

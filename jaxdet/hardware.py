@@ -7,6 +7,7 @@ from pathlib import Path
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jax.sharding import AxisType, Mesh, NamedSharding, PartitionSpec
 
 _NATIVE_BFLOAT16_FLAGS = {"avx512_bf16", "amx_bf16"}
 
@@ -31,3 +32,16 @@ def compute_dtype() -> np.dtype:
 def fastest_dtype() -> np.dtype:
     """For models whose accuracy holds in bytes: int8 on a CPU with VNNI, which is twice as fast as bfloat16 there."""
     return np.dtype(np.int8) if on_cpu() and "avx512_vnni" in _cpu_flags() else compute_dtype()
+
+
+def batch_mesh(rows: int | None = None) -> Mesh:
+    """The local devices along the axis `batch`. With `rows`, as many of them as divide a batch of that size."""
+    devices = jax.local_devices()
+    count = max(count for count in range(1, len(devices) + 1) if not rows or rows % count == 0)
+    return Mesh(devices[:count], ("batch",), axis_types=(AxisType.Auto,))
+
+
+def shardings(rows: int) -> tuple[NamedSharding, NamedSharding]:
+    """For a batch of `rows` split over the devices, and for what each of them needs whole."""
+    mesh = batch_mesh(rows)
+    return NamedSharding(mesh, PartitionSpec("batch")), NamedSharding(mesh, PartitionSpec())

@@ -8,7 +8,7 @@ from typing import Any
 import jax
 import numpy as np
 
-from jaxdet.hardware import on_cpu
+from jaxdet.hardware import on_cpu, shardings
 
 _MOST_THREADS = 8
 
@@ -25,12 +25,14 @@ def map_batches(function: Callable[[Any], Any], examples: np.ndarray) -> Any:
     """
     size = batch_size()
     starts = range(0, len(examples), size)
+    split, _ = shardings(size)
     outputs: list[np.ndarray] = []
 
     def run(start: int) -> Any:
-        return jax.device_get(function(pad_rows(examples[start : start + size], size)))
+        return jax.device_get(function(jax.device_put(pad_rows(examples[start : start + size], size), split)))
 
-    pool = ThreadPoolExecutor(min(os.cpu_count() or 1, _MOST_THREADS))
+    # Several devices must all take their calls in one order.
+    pool = ThreadPoolExecutor(1 if split.num_devices > 1 else min(os.cpu_count() or 1, _MOST_THREADS))
     try:
         for start, result in zip(starts, pool.map(run, starts), strict=True):
             leaves, structure = jax.tree.flatten(result)

@@ -35,7 +35,7 @@ def finish_level(state: TrainState, patch: tuple[int, int], inputs: kernels.Maps
     (filters, classifier), (mean, matrix) = state.params, state.whitening
     blocks = filters.reshape(len(filters), -1, len(matrix))
     kernel = jnp.einsum("ab,npb->pan", matrix, blocks).reshape(*patch, len(mean), -1)
-    level = Level(mean, kernel.astype(compute_dtype()), classifier)
+    level = Level(jnp.asarray(mean), kernel.astype(compute_dtype()), jnp.asarray(classifier))
     if inputs.dtype == jnp.uint8 and fastest_dtype() == jnp.int8:
         return level._replace(in_bytes=kernels.byte_kernel(kernel, mean))
     if on_cpu() and len(mean) >= _SPECTRAL_CHANNELS and patch != inputs.shape[1:3]:

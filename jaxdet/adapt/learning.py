@@ -16,6 +16,7 @@ from jaxdet.adapt.losses import GROUP
 from jaxdet.adapt.outcome import Log
 from jaxdet.adapt.settings import HierarchySettings, LevelSettings
 from jaxdet.adapt.training import Batch, TrainState, compiled_train_step, init_training
+from jaxdet.hardware import shardings
 
 BATCH_IMAGES = 32
 
@@ -68,6 +69,7 @@ def learn_hierarchy(
     maps = crops[np.concatenate(sides)]
     labels = np.repeat(np.array([1, 0], np.int32), BATCH_IMAGES // 2)
     key = jax.random.key(rng.integers(2**31))
+    split, whole = shardings(BATCH_IMAGES)
     levels: list[Level] = []
     states = []
     for depth, steps in enumerate(settings.steps):
@@ -77,14 +79,14 @@ def learn_hierarchy(
         state = init_training(maps, key, level)
         if previous is not None:
             # The level below has changed, and the whitening must follow it.
-            state = jax.tree.map(jnp.copy, previous.states[depth])._replace(whitening=state.whitening)
+            state = jax.tree.map(jnp.array, previous.states[depth])._replace(whitening=state.whitening)
             steps = max(1, round(steps * settings.warm_share))
-        history = []
+        state, history = jax.device_put(state, whole), []
         for _ in range(steps):
             rows = rng.integers(half, size=BATCH_IMAGES) + half * (1 - labels)
-            state, metrics = compiled_train_step(state, Batch(maps[rows], labels), key, level)
+            state, metrics = compiled_train_step(state, jax.device_put(Batch(maps[rows], labels), split), key, level)
             history.append(metrics)
-        first, last = jax.device_get([history[0], history[-1]])
+        state, first, last = jax.device_get((state, history[0], history[-1]))
         losses = {name: float(value) for name, value in last.items()}
         log({"level": depth + 1, "steps": steps, "first_loss": float(first["loss"]), **losses})
         levels.append(finish_level(state, level.patch, maps))

@@ -2,10 +2,11 @@ import shlex
 import sys
 from collections import Counter
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from jaxdet.adapt.settings import AdaptSettings
-from jaxdet.cli.output import say
+from jaxdet.cli.output import complain, say
+from jaxdet.errors import JaxdetError
 from jaxdet.formats import ReadOptions
 from jaxdet.models import DETR
 
@@ -25,13 +26,14 @@ def run(
     seed: int = 0,
     fps: float | None = None,
     rotation: int | None = None,
+    ray: str | None = None,
     stages: AdaptSettings = AdaptSettings(),
     reading: ReadOptions = ReadOptions(),
-) -> None:
+) -> int:
     """Make a detector better on one video, with no labels.
 
     Args:
-        video: A video file or a folder of frames.
+        video: A video file, a folder of frames, or a folder of videos.
         out: The folder for the results.
         detections: Your detector's boxes, best exported at a low threshold. Without them, DETR is run first.
         truth: True boxes. They only add AP to the summary and the report.
@@ -41,26 +43,36 @@ def run(
         seed: Fixes the result.
         fps: Frames a second, where the video does not say or is wrong.
         rotation: Degrees to turn the picture anticlockwise, in place of its rotation tag.
+        ray: For a folder of videos: the address of a Ray cluster, such as `auto`, whose nodes see the same paths.
     """
     from jaxdet.jobs.adapt import adapt_video
+    from jaxdet.jobs.adapt_folder import adapt_folder, is_video_folder
 
-    summarise(
-        adapt_video(
-            video,
-            out,
-            detections,
-            truth=truth,
-            method=method,
-            classes=classes,
-            model=model,
-            seed=seed,
-            fps=fps,
-            rotation=rotation,
-            reading=reading,
-            settings=stages,
-            command=shlex.join(["jaxdet", *sys.argv[1:]]),
-        )
-    )
+    options: dict[str, Any] = {
+        "truth": truth,
+        "method": method,
+        "classes": classes,
+        "model": model,
+        "seed": seed,
+        "fps": fps,
+        "rotation": rotation,
+        "reading": reading,
+        "settings": stages,
+        "command": shlex.join(["jaxdet", *sys.argv[1:]]),
+    }
+    if not is_video_folder(video):
+        if ray:
+            raise JaxdetError(f"{video}: is one video, and --ray is for a folder of videos")
+        summarise(adapt_video(video, out, detections, **options))
+        return 0
+    status = 0
+    for result in adapt_folder(video, out, detections, ray=ray, **options):
+        if isinstance(result, JaxdetError):
+            complain(str(result))
+            status = 1
+        else:
+            summarise(result)
+    return status
 
 
 def summarise(result: "AdaptResult") -> None:

@@ -5,7 +5,13 @@ from jaxdet.cli.output import complain, say
 
 
 def run(
-    folder: Path, /, out: Path, keyframes: bool = False, backbone: str | None = None, detector: str | None = None
+    folder: Path,
+    /,
+    out: Path,
+    keyframes: bool = False,
+    backbone: str | None = None,
+    detector: str | None = None,
+    ray: str | None = None,
 ) -> int:
     """Index a folder of videos and stills. Run it again to take in what has changed.
 
@@ -15,8 +21,9 @@ def run(
         keyframes: Take each subfolder for one video, and its images for that video's shots.
         backbone: For whole images: siglip2 (the default), resnet50, or such a model's folder or Hub name.
         detector: A DETR model's folder or Hub name.
+        ray: The address of a Ray cluster, such as `auto`, whose nodes see the same paths.
     """
-    report = jaxdet.build_index(folder, out, keyframes=keyframes or None, backbone=backbone, detector=detector)
+    report = jaxdet.build_index(folder, out, keyframes=keyframes or None, backbone=backbone, detector=detector, ray=ray)
     for problem in report.problems:
         complain(problem)
     say(

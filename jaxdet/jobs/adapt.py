@@ -5,6 +5,7 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, replace
+from functools import lru_cache
 from pathlib import Path
 from typing import Literal
 
@@ -159,9 +160,12 @@ def _as_file(boxes: Detections) -> BoxFile:
     return BoxFile(Path("the detections"), "csv", replace(boxes, source_row=np.arange(len(boxes))), scored=True)
 
 
+_last_detector = lru_cache(1)(load_detector)
+
+
 def _detect_first(video: Video, model: Path | str, classes: Sequence[str]) -> Detections:
     """Adaptation goes by rank, so a class of which the detector is never sure is left out, not believed."""
-    found = detect_video(video, load_detector(model), classes, LOW_THRESHOLD)
+    found = detect_video(video, _last_detector(model), classes, LOW_THRESHOLD)
     present = np.unique(found.class_id[found.score >= _PRESENT]).tolist()
     return replace(
         found[np.isin(found.class_id, present)], class_names={key: found.class_names[key] for key in present}

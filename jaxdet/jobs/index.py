@@ -1,7 +1,8 @@
 """`jaxdet index`: bringing an index up to date with a folder."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import tee
 from pathlib import Path, PurePosixPath
 
@@ -9,19 +10,23 @@ import imageio.v3 as iio
 import numpy as np
 
 from jaxdet.errors import JaxdetError
-from jaxdet.index.describing import Describer
+from jaxdet.index.describing import Description
 from jaxdet.index.moments import Moment
 from jaxdet.index.queries import Vocabulary
 from jaxdet.jobs.archive import Ending, Listing, Source, is_still, list_folder, read_moments
+from jaxdet.jobs.cluster import on_cluster
 from jaxdet.jobs.index_models import choose_settings, load_describer, load_embedder
 from jaxdet.media.prefetch import prefetch
 from jaxdet.models.pixels import resize
 from jaxdet.progress import track
 from jaxdet.store.lessons import VOCABULARY, write_vocabulary
-from jaxdet.store.manifest import MANIFEST, read_manifest
+from jaxdet.store.manifest import MANIFEST, IndexSettings, read_manifest
 from jaxdet.store.writer import Writer, writing
 
 _THUMBNAIL_SIDE = 384
+_STILLS_A_TASK = 64
+
+Shot = tuple[dict[str, object], Description]
 
 
 @dataclass
@@ -43,6 +48,7 @@ def build_index(
     keyframes: bool | None = None,
     backbone: str | None = None,
     detector: str | None = None,
+    ray: str | None = None,
 ) -> IndexReport:
     """Index the videos and stills of a folder. A second run does only what has changed.
 
@@ -54,6 +60,7 @@ def build_index(
         keyframes: Take each subfolder for one video, and its images for that video's shots.
         backbone: For whole images: `siglip2` (the default), `resnet50`, or such a model's folder or Hub name.
         detector: A DETR model's folder or Hub name.
+        ray: The address of a Ray cluster whose nodes see the same paths. Its workers run the models.
     """
     folder, out = Path(folder), Path(out)
     listing = list_folder(folder)
@@ -62,15 +69,20 @@ def build_index(
     stored = read_manifest(out).settings if (out / MANIFEST).exists() else None
     settings = choose_settings(stored, backbone, detector, keyframes)
     # A new index takes its settings for life, so a mistyped model must fail before it exists.
-    describer = None if stored else load_describer(settings)
+    if not stored:
+        load_describer(settings)
     with writing(out, folder, settings) as writer:
         report = IndexReport(problems=list(listing.unreachable.values()))
         changed = _compare(writer, folder, listing, report)
         if changed:
-            describer = describer or load_describer(settings)
             if not (out / VOCABULARY).exists():
-                write_vocabulary(out, Vocabulary.of(describer.classes, load_embedder(settings)))
-            _add(writer, describer, folder, changed, report)
+                write_vocabulary(out, Vocabulary.of(load_describer(settings).classes, load_embedder(settings)))
+            sources = track(changed, "Indexing", len(changed))
+            _add(
+                writer,
+                _on_cluster(ray, settings, folder, sources) if ray else _describe(settings, folder, sources),
+                report,
+            )
     return report
 
 
@@ -98,17 +110,43 @@ def _compare(writer: Writer, folder: Path, listing: Listing, report: IndexReport
     return changed
 
 
-def _add(writer: Writer, describer: Describer, folder: Path, sources: list[Source], report: IndexReport) -> None:
-    def read() -> Iterator[tuple[Source, Moment | Ending]]:
-        for source in track(sources, "Indexing", len(sources)):
-            yield from ((source, item) for item in read_moments(folder, source.file))
-
-    ahead, behind = tee(prefetch(read()))
-    features = describer(item.picture for _, item in ahead if isinstance(item, Moment))
-    shots = 0
+def _describe(settings: IndexSettings, folder: Path, sources: Iterable[Source]) -> Iterator[Shot | Ending]:
+    """Each file's shots, and then how reading it ended."""
+    ahead, behind = tee(prefetch((source, item) for source in sources for item in read_moments(folder, source.file)))
+    features = load_describer(settings)(item.picture for _, item in ahead if isinstance(item, Moment))
     for source, item in behind:
-        if isinstance(item, Moment):
-            writer.add(_description(source, item, writer.manifest.settings.keyframes), next(features))
+        yield (_description(source, item, settings.keyframes), next(features)) if isinstance(item, Moment) else item
+
+
+def _describe_all(settings: IndexSettings, folder: Path, sources: list[Source]) -> list[Shot | Ending]:
+    return list(_describe(settings, folder, sources))
+
+
+def _on_cluster(
+    address: str, settings: IndexSettings, folder: Path, sources: Iterable[Source]
+) -> Iterator[Shot | Ending]:
+    """As `_describe`, with a video or a run of stills to each task. Only this process writes."""
+
+    def runs() -> Iterator[list[Source]]:
+        run: list[Source] = []
+        for source in sources:
+            if run and (len(run) == _STILLS_A_TASK or not (is_still(source.file) and is_still(run[-1].file))):
+                yield run
+                run = []
+            run.append(source)
+        yield run
+
+    tasks, again = tee(runs())
+    results = on_cluster(address, partial(_describe_all, settings, folder.absolute()), tasks)
+    for run, items in zip(again, results, strict=True):
+        yield from items or (Ending(f"{folder / source.file}: every worker that tried it died", True) for source in run)
+
+
+def _add(writer: Writer, items: Iterable[Shot | Ending], report: IndexReport) -> None:
+    shots = 0
+    for item in items:
+        if not isinstance(item, Ending):
+            writer.add(*item)
             shots += 1
             continue
         if item.failed or not shots:

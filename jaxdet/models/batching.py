@@ -10,9 +10,9 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax.sharding import AxisType, Mesh, NamedSharding, PartitionSpec
+from jax.sharding import NamedSharding, PartitionSpec
 
-from jaxdet.hardware import on_cpu
+from jaxdet.hardware import batch_mesh, on_cpu
 
 # The most pixels and the most images in a batch. A CPU's activations should stay in its cache.
 _CPU_BATCH, _ACCELERATOR_BATCH = (4 * 224 * 224, 4), (16 * 800_000, 64)
@@ -46,7 +46,7 @@ class Batched:
     """
 
     def __init__(self, function: Function, model: Any, batch_size: int | None = None) -> None:
-        mesh = Mesh(jax.local_devices(), ("batch",), axis_types=(AxisType.Auto,))
+        mesh = batch_mesh()
         self._sharding = NamedSharding(mesh, PartitionSpec(None, "batch"))
         self._devices, self._batch_size = mesh.size, batch_size
         self._batches = _CPU_BATCHES_A_CALL if on_cpu() else 1

@@ -14,6 +14,7 @@ from jaxdet.adapt.student.detector import Pyramid, Student
 from jaxdet.adapt.student.network import OBJECT_SIZE, Network
 from jaxdet.adapt.student.training import Windows, init_student, student_step
 from jaxdet.boxes import ABSENT, Detections, area, group_rows
+from jaxdet.hardware import shardings
 from jaxdet.progress import track
 
 SIDE = 96
@@ -52,13 +53,14 @@ def teach(
     bank = _cut_windows(footage, stretched, _plan_windows(stretched, pyramid, count, rng), pyramid, background)
 
     network, key = Network(len(class_ids)), jax.random.key(rng.integers(2**31))
-    state = _compiled_init(network, key)
+    split, whole = shardings(BATCH)
+    state = jax.device_put(_compiled_init(network, key), whole)
     for step in track(range(1, steps + 1), "Teaching the student"):
-        state, metrics = _compiled_step(state, _draw_batch(bank, rng), key, network, steps)
+        state, metrics = _compiled_step(state, jax.device_put(_draw_batch(bank, rng), split), key, network, steps)
         if step % _LOG_EVERY == 0:
             log({"stage": "student", "step": step, **{name: float(value) for name, value in metrics.items()}})
     names = {key: name for key, name in lessons.class_names.items() if key in class_ids}
-    return Student(network, state.params, pyramid, background, tuple(class_ids.tolist()), names)
+    return Student(network, jax.device_get(state.params), pyramid, background, tuple(class_ids.tolist()), names)
 
 
 def _plan_windows(lessons: Detections, pyramid: Pyramid, count: int, rng: np.random.Generator) -> Detections:
