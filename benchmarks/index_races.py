@@ -23,6 +23,7 @@ def _pool(maps: jax.Array, xyxy: jax.Array, mask: jax.Array) -> jax.Array:
 
 def box_pooling() -> Race:
     """From DETR's last map and 100 boxes to the ten pooled vectors of an image."""
+    import pooling_torch
     import torch
     from torchvision.ops import roi_align
 
@@ -36,34 +37,16 @@ def box_pooling() -> Race:
     )
     cells = list(boxes * boxes.new_tensor(MAP_SHAPE[1::-1] * 2))
 
-    rows = torch.from_numpy(maps).to(device).flatten(1, 2)
+    channels_last = torch.from_numpy(maps).to(device)
 
     def aligned(bins: int, samples: int) -> torch.Tensor:
         return roi_align(planes, cells, bins, 1, samples, aligned=True).mean((2, 3)).view(batch, BOXES, -1)
 
-    def multiplied() -> torch.Tensor:
-        """jaxdet's own algorithm, so that the libraries are compared too."""
-
-        def along(axis: int, length: int) -> torch.Tensor:
-            shares = (torch.arange(14, device=device) + 0.5) / 14
-            points = (length * torch.lerp(boxes[..., axis, None], boxes[..., axis + 2, None], shares) - 0.5).clamp(
-                0, length - 1
-            )
-            return (1 - (points[..., None] - torch.arange(length, device=device)).abs()).relu().mean(2)
-
-        return (along(1, MAP_SHAPE[0])[..., None] * along(0, MAP_SHAPE[1])[..., None, :]).flatten(2) @ rows
+    multiplied = partial(pooling_torch.box_features, channels_last, boxes)
 
     @torch.inference_mode()
     def theirs(features: Callable[[], torch.Tensor]) -> torch.Tensor:
-        vectors = features()
-        width, height = (boxes[..., 2:] - boxes[..., :2]).unbind(-1)
-        spatial = (1.5 * (boxes[..., 1] + boxes[..., 3])).clamp(0, 2).long()
-        size = 3 * (width * height).argsort().argsort() // BOXES
-        aspect = 1 + (width > 4 / 3 * height).long() - (height > 4 / 3 * width).long()
-        pooled = vectors.new_zeros(batch, 10, vectors.shape[-1])
-        for first, part in ((1, spatial), (4, size), (7, aspect)):
-            pooled.scatter_reduce_(1, (first + part)[..., None].expand_as(vectors), vectors, "amax")
-        pooled[:, 0] = pooled[:, 1:4].amax(1)
+        pooled = pooling_torch.pool_boxes(features(), boxes)
         if device == "cuda":
             torch.cuda.synchronize()
         return pooled

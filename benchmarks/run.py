@@ -16,6 +16,7 @@ MODULES = {
     "siglip": "model_races",
     "resnet": "model_races",
     "detect_job": "detect_race",
+    "index_job": "index_job_race",
     "evaluate": "file_races",
     "decode": "file_races",
     "box_pooling": "index_races",

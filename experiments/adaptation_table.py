@@ -56,9 +56,7 @@ def methods(pair: Pair, out: Path) -> dict[str, Timed]:
         "Seq-NMS": timed(partial(baselines.seq_nms, pair.boxes)),
         "Tubelet averaging": timed(partial(baselines.tubelet_averaging, pair.boxes)),
         "The paper's method": (rescored, paper.seconds),
-        "Merging and calibration": timed(
-            lambda: conclude(findings._replace(timeline=findings.timeline.unlinked(), trust={}))
-        ),
+        "Calibration": timed(lambda: conclude(findings._replace(timeline=findings.timeline.unlinked(), trust={}))),
         "+ tubelets": timed(lambda: conclude(observed(boxes=pair.boxes))),
         "+ student (the default)": (conclude(findings), seconds),
         "+ the paper's rescoring first": (both, seconds + paper.seconds + more),

@@ -89,6 +89,7 @@ def smoothed(tracked: Detections, sigma: float) -> Detections:
     parts = [replace(loose, score=loose.score / 10)]
     for track, rows in group_rows(tracked.track_id):
         if track >= 0:
+            rows = rows[np.argsort(tracked.frame[rows])]
             seen = tracked.frame[rows]
             frames = np.arange(seen.min(), seen.max() + 1)
             xyxy = np.stack([np.interp(frames, seen, side) for side in tracked.xyxy[rows].T], 1)

@@ -45,6 +45,13 @@ def assemble(boxes: Detections, seen: Detections, tubes: Detections, frame_size:
     return replace(both, extra={"origin": both.extra["origin"]})[np.lexsort((-both.score, both.frame))]
 
 
+def recalibrated(boxes: Detections, score: np.ndarray) -> Detections:
+    """The detector's boxes as they were, each a track of its own, with new scores."""
+    alone = replace(boxes, score=score, track_id=np.arange(len(boxes)), extra={"given_id": boxes.track_id})
+    ids = _track_ids(alone, boxes.track_id.max(initial=0))
+    return replace(alone, track_id=ids, extra={"origin": np.full(len(boxes), "kept")})
+
+
 def _track_ids(boxes: Detections, highest_given: int) -> np.ndarray:
     """Given ids stay. Other boxes take the id that was given before them on their track, or else a new one."""
     given = boxes.extra["given_id"]

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Int
 
-from jaxdet.adapt.assembly import assemble
+from jaxdet.adapt.assembly import assemble, recalibrated
 from jaxdet.adapt.camera import survey
 from jaxdet.adapt.confidence import confident
 from jaxdet.adapt.crops import Footage
@@ -15,7 +15,7 @@ from jaxdet.adapt.examples import FEWEST_CONFIDENT
 from jaxdet.adapt.fusion import WEIGHTS, Weights, probability
 from jaxdet.adapt.outcome import Adaptation, Log, Stage
 from jaxdet.adapt.settings import AdaptSettings
-from jaxdet.adapt.sightings import from_detector, from_student, joined, with_looks
+from jaxdet.adapt.sightings import belief_by_rank, from_detector, from_student, joined, with_looks
 from jaxdet.adapt.student.detector import Student
 from jaxdet.adapt.student.guard import agreement, calibration, held_out, trust_from
 from jaxdet.adapt.student.teaching import teach
@@ -56,7 +56,10 @@ def adapt(
     answer, student = conclude(findings), findings.student
     if student is not None and findings.proposals is not None:
         student = replace(student, calibration=calibration(findings.proposals, answer))
-    return Adaptation(answer, findings.stages, student=student)
+    merged = f"{len(boxes) - len(findings.seen):,} near-duplicates were merged, and scores are now probabilities"
+    learned = findings.timeline.linked or bool(findings.trust)
+    fusion = Stage("fusion", learned, merged if learned else "the boxes keep their order, with probabilities as scores")
+    return Adaptation(answer, [*findings.stages, fusion], student=student)
 
 
 def observe(
@@ -75,8 +78,7 @@ def observe(
         cuts, skipping = timeline.camera.shot[-1], f" in every {stride:g} frames" * (stride > 1)
         stage = Stage("tubelets", True, f"linked, filled and smoothed boxes{skipping}, with {cuts} cuts in the video")
     seen = with_looks(from_detector(boxes), footage)
-    merging = Stage("merging", True, f"{len(boxes) - len(seen):,} near-duplicates were merged into better boxes")
-    return Findings(boxes, footage.size, timeline, seen, [merging, stage])
+    return Findings(boxes, footage.size, timeline, seen, [stage])
 
 
 def consult_student(footage: Footage, findings: Findings, steps: int, rng: np.random.Generator, log: Log) -> Findings:
@@ -134,4 +136,7 @@ def score_tubelets(findings: Findings, weights: Weights = WEIGHTS) -> Detections
 
 
 def conclude(findings: Findings, weights: Weights = WEIGHTS) -> Detections:
+    if not findings.timeline.linked and not findings.trust:
+        # With nothing learned, the detector's own order is the best there is.
+        return recalibrated(findings.boxes, belief_by_rank(findings.boxes))
     return assemble(findings.boxes, findings.seen, score_tubelets(findings, weights), findings.frame_size)

@@ -7,6 +7,7 @@ box's position among the detector's boxes, or `ABSENT`. Its `score` is their joi
 from dataclasses import replace
 
 import numpy as np
+from jaxtyping import Float
 from scipy.optimize import linear_sum_assignment
 from scipy.special import expit
 
@@ -42,12 +43,14 @@ def _depth(boxes: Detections) -> np.ndarray:
     return (np.cumsum(tied) - tied / 2)[rank] / length[sure].sum()
 
 
-def from_detector(boxes: Detections) -> Detections:
-    """The detector's boxes without their near-duplicates, believed by rank.
+def belief_by_rank(boxes: Detections) -> Float[np.ndarray, " boxes"]:
+    """All classes are ranked together, or the best of a class that is not in the video would be believed."""
+    return expit(_STEEPNESS * (EVEN_DEPTH - _depth(boxes))) * (area(boxes.xyxy) > 0)
 
-    All classes are ranked together, or the best of a class that is not in the video would be believed.
-    """
-    belief = expit(_STEEPNESS * (EVEN_DEPTH - _depth(boxes))) * (area(boxes.xyxy) > 0)
+
+def from_detector(boxes: Detections) -> Detections:
+    """The detector's boxes without their near-duplicates."""
+    belief = belief_by_rank(boxes)
     kept = np.zeros(len(boxes), bool)
     for _, rows in group_rows(frame_and_class(boxes)):
         kept[rows] = suppressors(boxes.xyxy[rows], boxes.score[rows], _DUPLICATE_IOU) == np.arange(len(rows))

@@ -33,6 +33,10 @@ class Timeline(NamedTuple):
         """What the camera's motion has added to a box at each step."""
         return np.tile(self.camera.offset[step], 2)
 
+    @property
+    def linked(self) -> bool:
+        return bool(self.camera.shot[-1] < len(self.frames) - 1)
+
     def unlinked(self) -> "Timeline":
         """Every frame as a shot of its own."""
         return self._replace(camera=self.camera._replace(shot=np.arange(len(self.frames))))

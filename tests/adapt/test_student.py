@@ -60,7 +60,7 @@ def test_the_student_finds_what_the_detector_lost(run):
     boxes, truth, (after, stages, *_) = run
     lost = truth[(truth.track_id == LOST) & (truth.frame > 82)]
     assert (best_overlap(lost, after[after.extra["origin"] == "found"]) > 0.5).mean() > 0.7
-    assert stages[-1].kept and ap50(after, truth) > ap50(boxes, truth) + 25
+    assert stages[1].kept and ap50(after, truth) > ap50(boxes, truth) + 25
 
 
 def test_a_fixed_false_alarm_sinks_and_a_figure_that_stands_stays(run):
@@ -86,7 +86,7 @@ def test_a_student_that_disagrees_is_left_out(run, scene):
     untaught, without = (
         adapt(footage, boxes, s) for s in (AdaptSettings(student_steps=1), AdaptSettings(student=False))
     )
-    assert not untaught.stages[-1].kept and untaught.student is None
+    assert not untaught.stages[1].kept and untaught.student is None
     assert (untaught.detections.score == without.detections.score).all()
 
 
@@ -103,7 +103,7 @@ def test_two_classes_adapt_together_on_a_short_clip():
         [of_class(weak_detections(Scene(frames, side), seed=key), key) for key, side in sides.items()]
     )
     after, stages, *_ = adapt(Footage.from_array(frames), boxes, BRIEF)
-    assert [stage.name for stage in stages if stage.kept][-2:] == ["student for up", "student for down"]
+    assert [stage.name for stage in stages if stage.kept][1:3] == ["student for up", "student for down"]
     for key, truth in sides.items():
         assert ap50(after[after.class_id == key], truth) > ap50(boxes[boxes.class_id == key], truth) + 10
 

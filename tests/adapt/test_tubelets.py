@@ -77,8 +77,8 @@ def test_linking_switches_off_for_shuffled_frames(scene):
     truth = replace(scene.truth, frame=np.argsort(order)[scene.truth.frame])
     boxes = weak_detections(Scene(scene.frames, truth))
     after, stages, *_ = adapted(scene.frames[order], boxes)
-    assert not stages[1].kept and set(after.extra["origin"]) == {"kept"}
-    assert ap50(after, truth) > ap50(boxes, truth) - 0.5
+    assert not stages[0].kept and set(after.extra["origin"]) == {"kept"}
+    assert ap50(after, truth) == pytest.approx(ap50(boxes, truth))
 
 
 def test_frames_that_a_stride_skipped_get_no_boxes(scene):

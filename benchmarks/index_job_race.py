@@ -1,0 +1,111 @@
+"""The whole of `index`, from a synthetic video file to a stored index, beside the same job with PyTorch's models.
+
+The peer borrows jaxdet's overlapped decoding, shot detection and store. Both have their models loaded.
+"""
+
+import shutil
+from collections.abc import Iterable, Iterator
+from functools import partial
+from itertools import count, islice
+from pathlib import Path
+from tempfile import TemporaryDirectory, mkdtemp
+from unittest.mock import patch
+
+import numpy as np
+import pooling_torch
+import torch
+import transformers
+from harness import Contender, Race
+from torch.nn.functional import normalize
+from torchvision.ops import box_convert
+
+import jaxdet
+from jaxdet.hardware import compute_dtype, fastest_dtype, on_cpu
+from jaxdet.index import features, objects
+from jaxdet.jobs import index
+from jaxdet.media.encoding import write_video
+from jaxdet.models import DETR
+from jaxdet.models.pixels import Normalisation, resize
+from jaxdet.models.siglip import SIGLIP
+from jaxdet.store.lessons import VOCABULARY
+from jaxdet.store.shots import Shots
+from jaxdet.synthetic import street
+
+WIDTH, HEIGHT, FPS = 640, 480, 10
+DEVICE, DTYPE = "cpu" if on_cpu() else "cuda", getattr(torch, compute_dtype().name)
+
+
+class TorchDescriber:
+    def __init__(self) -> None:
+        self.detr = transformers.DetrForObjectDetection.from_pretrained(DETR).eval()
+        self.tower = transformers.SiglipModel.from_pretrained(SIGLIP).vision_model.eval()
+        for model in (self.detr, self.tower):
+            model.to(DEVICE, DTYPE, memory_format=torch.channels_last)
+        self.detr.model.input_projection.register_forward_pre_hook(lambda _, inputs: setattr(self, "map", inputs[0]))
+
+    def __call__(self, pictures: Iterable[np.ndarray], batch: int, class_ids: list[int]) -> Iterator[dict]:
+        source = iter(pictures)
+        while chunk := list(islice(source, batch)):
+            yield from self.describe(chunk, class_ids)
+
+    @torch.no_grad()
+    def describe(self, chunk: list[np.ndarray], class_ids: list[int]) -> list[dict]:
+        def pixels(images: list[np.ndarray], mean: tuple, std: tuple) -> torch.Tensor:
+            values = torch.from_numpy(np.stack(images)).to(DEVICE, DTYPE) / 255
+            return ((values - values.new_tensor(mean)) / values.new_tensor(std)).permute(0, 3, 1, 2)
+
+        imagenet = Normalisation.from_settings({})
+        found = self.detr(pixel_values=pixels(chunk, imagenet.mean, imagenet.std))
+        boxes = box_convert(found.pred_boxes.float(), "cxcywh", "xyxy").clip(0, 1)
+        vectors = normalize(pooling_torch.box_features(self.map.permute(0, 2, 3, 1).float(), boxes), dim=-1)
+        pooled = pooling_torch.pool_boxes(vectors, boxes, WIDTH / HEIGHT)
+        seen = self.tower(pixel_values=pixels([resize(picture, (224, 224)) for picture in chunk], (0.5,), (0.5,)))
+        outputs = boxes, found.logits.float().softmax(-1)[..., class_ids], pooled, seen.pooler_output.float()
+        rows = []
+        for at, (xyxy, scores, own, image) in enumerate(zip(*(part.cpu().numpy() for part in outputs), strict=True)):
+            regions = objects.choose_regions(xyxy, scores)
+            masks = torch.from_numpy(objects.coverage(xyxy[regions], 14, 14) > 0).flatten(1).to(DEVICE)
+            parts = torch.cat([self.tower.head(seen.last_hidden_state[at, mask][None]) for mask in masks])
+            named = dict(zip(features.POOLED, own, strict=True))
+            named |= {features.IMAGE: image, features.REGIONS: parts.float().cpu().numpy()}
+            encoded = {name: features.encode_directions(values) for name, values in named.items()}
+            rows.append(encoded | objects.summarise(xyxy, scores, regions))
+        return rows
+
+
+def index_job() -> Race:
+    shots, batches = (12, (1, 4)) if on_cpu() else (256, (16, 64))
+    scratch = TemporaryDirectory()
+    folder = Path(scratch.name, "footage")
+    frames = (frame for seed in range(shots) for frame in street(2 * FPS, (WIDTH, HEIGHT), seed=seed).frames)
+    write_video(folder / "clip.mp4", zip(count(0, 1 / FPS), frames), FPS)
+
+    # An index of one still, to add to: both sides would spend the same on a new index's class names.
+    first = Path(scratch.name, "first")
+    (folder / "clip.mp4").rename(aside := Path(scratch.name, "clip.mp4"))
+    write_video(folder / "still.mp4", [(0.0, street(1, (WIDTH, HEIGHT)).frames[0])], FPS)
+    jaxdet.build_index(folder, first)
+    aside.rename(folder / "clip.mp4")
+    assert (first / VOCABULARY).exists()
+
+    def ours() -> Path:
+        out = shutil.copytree(first, Path(mkdtemp(dir=scratch.name)), dirs_exist_ok=True)
+        jaxdet.build_index(folder, out)
+        return out
+
+    describer = TorchDescriber()
+    class_ids = [key for key, name in describer.detr.config.id2label.items() if name != "N/A"]
+
+    def theirs(batch: int) -> Path:
+        with patch.object(index, "load_describer", lambda _: partial(describer, batch=batch, class_ids=class_ids)):
+            return ours()
+
+    name = f"torch-{compute_dtype().name}"
+    peers = [Contender(name, f"channels last, batch {batch}", partial(theirs, batch), shots) for batch in batches]
+    return Race(Contender("jaxdet", fastest_dtype().name, ours, shots), peers, _agree, {"input": "synthetic"})
+
+
+def _agree(ours: Path, theirs: Path) -> None:
+    for column in (features.IMAGE, features.BOXES):
+        a, b = (features.unit(Shots(path).scan([column])[column].to_pylist()) for path in (ours, theirs))
+        assert a.shape == b.shape and (a * b).sum(1).min() > 0.95, f"{column}: cosine {(a * b).sum(1).min():.3f}"
