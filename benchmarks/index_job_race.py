@@ -25,6 +25,7 @@ from jaxdet.index import features, objects
 from jaxdet.jobs import index
 from jaxdet.media.encoding import write_video
 from jaxdet.models import DETR
+from jaxdet.models.detr import load_detr
 from jaxdet.models.pixels import Normalisation, resize
 from jaxdet.models.siglip import SIGLIP
 from jaxdet.store.lessons import VOCABULARY
@@ -94,7 +95,7 @@ def index_job() -> Race:
         return out
 
     describer = TorchDescriber()
-    class_ids = [key for key, name in describer.detr.config.id2label.items() if name != "N/A"]
+    class_ids = list(load_detr(DETR).class_names)
 
     def theirs(batch: int) -> Path:
         with patch.object(index, "load_describer", lambda _: partial(describer, batch=batch, class_ids=class_ids)):

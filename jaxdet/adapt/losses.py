@@ -9,7 +9,7 @@ from jax import Array
 from jax.typing import DTypeLike
 from jaxtyping import Float
 
-from jaxdet.adapt.products import gram, row_products
+from jaxdet.adapt.products import gram, quadratic_form, row_products
 
 GROUP = 4
 ROOT_FLOOR = 1e-6
@@ -34,8 +34,8 @@ def generative_loss(
     dtype: DTypeLike = jnp.float32,
 ) -> Float[Array, " patches"]:
     """Eq. 3 and 4: `‖x − Wᵀh‖² + λ ‖p‖₁`, with `h = Wx`."""
-    responses = row_products(patches, filters, dtype)
-    return _reconstruction_error(filters, patches, responses, dtype) + sparsity * subspace_pool(responses).sum(-1)
+    responses, error = _encode(filters, patches, dtype)
+    return error + sparsity * subspace_pool(responses).sum(-1)
 
 
 def patch_discriminative_loss(
@@ -72,15 +72,20 @@ def hybrid_loss(
     within a few steps, and the L1 distance has no gradient there.
     """
     flat = patches.reshape(-1, patches.shape[-1])
-    responses = row_products(flat, filters, dtype)
+    responses, error = _encode(filters, flat, dtype)
     pooled = subspace_pool(responses).reshape(*patches.shape[:2], -1)
-    error = _reconstruction_error(filters, flat, responses, dtype).reshape(patches.shape[:2])
-    generative = (error + sparsity * pooled.sum(-1)).mean(1)
+    generative = (error.reshape(patches.shape[:2]) + sparsity * pooled.sum(-1)).mean(1)
     discriminative = image_discriminative_loss(classifier, pooled - pooled.mean((0, 1), keepdims=True), one_hot)
     return generative + discrimination * discriminative, {"generative": generative, "discriminative": discriminative}
 
 
-def _reconstruction_error(filters: Array, patches: Array, responses: Array, dtype: DTypeLike) -> Array:
-    """`‖x − Wᵀh‖²` as `‖x‖² − 2‖h‖² + hᵀWWᵀh`, which never builds a reconstruction as wide as the patch."""
-    echo = row_products(responses, gram(filters, dtype), dtype)
-    return jnp.square(patches.astype(jnp.float32)).sum(-1) + (responses * (echo - 2 * responses)).sum(-1)
+def _encode(filters: Array, patches: Array, dtype: DTypeLike) -> tuple[Array, Array]:
+    """`h`, and `‖x − Wᵀh‖²` as a quadratic form in the shorter of `x` and `h`. No reconstruction is built."""
+    count, inputs = filters.shape
+    responses = row_products(patches, filters, dtype)
+    if inputs <= count:
+        lost = jnp.eye(inputs) - filters.T @ filters
+        return responses, quadratic_form(patches.astype(jnp.float32), lost @ lost, dtype)
+    # Summed by a product, or XLA would first store all the patches in float32.
+    energy = row_products(jnp.square(patches.astype(jnp.float32)), jnp.ones((1, inputs)), dtype)[:, 0]
+    return responses, energy + quadratic_form(responses, gram(filters, dtype) - 2 * jnp.eye(count), dtype)

@@ -47,3 +47,22 @@ gram.defvjp(
     lambda rows, dtype: (gram(rows, dtype), rows),
     lambda dtype, rows, cotangent: (_times(cotangent + cotangent.T, rows, dtype),),
 )
+
+
+@partial(jax.custom_vjp, nondiff_argnums=(2,))
+def quadratic_form(rows: Float[Array, "m n"], symmetric: Float[Array, "n n"], dtype: DTypeLike) -> Float[Array, " m"]:
+    """`hᵀ A h` of each row. Its gradient for the rows reuses the product."""
+    return _form(rows, symmetric, dtype)[0]
+
+
+def _form(rows: Array, symmetric: Array, dtype: DTypeLike) -> tuple[Array, tuple[Array, Array]]:
+    echo = _times(rows, symmetric, dtype)
+    return (rows * echo).sum(-1), (rows, echo)
+
+
+def _form_backward(dtype: DTypeLike, saved: tuple[Array, Array], cotangent: Array) -> tuple[Array, Array]:
+    (rows, echo), weight = saved, cotangent[:, None]
+    return 2 * weight * echo, _times(_stored_transposed(weight * rows, dtype), rows, dtype)
+
+
+quadratic_form.defvjp(_form, _form_backward)

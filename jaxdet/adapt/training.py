@@ -86,7 +86,9 @@ def train_step(
     return TrainState(params, state.whitening, optimizer, state.step + 1), metrics
 
 
-compiled_train_step = jax.jit(train_step, static_argnames="settings", donate_argnames="state")
+# This schedule keeps level 2's scratch under 32 MB, past which a CPU maps it afresh on every call, at twice the time.
+_FRUGAL = {"xla_cpu_scheduler_type": "CPU_SCHEDULER_TYPE_MEMORY_OPTIMIZED"}
+compiled_train_step = jax.jit(train_step, static_argnames="settings", donate_argnames="state", compiler_options=_FRUGAL)
 
 
 def step_sizes(state: TrainState, settings: LevelSettings) -> tuple:

@@ -5,7 +5,6 @@ import pytest
 from scipy.special import softmax
 
 from jaxdet.adapt.losses import generative_loss, hybrid_loss, image_discriminative_loss, patch_discriminative_loss
-from jaxdet.adapt.products import gram, row_products
 
 
 @pytest.fixture(autouse=True)
@@ -49,10 +48,16 @@ def test_gradients_are_finite_on_black_crops(inputs):
     assert all(np.isfinite(gradient).all() for gradient in gradients)
 
 
-def test_the_products_have_the_gradients_of_plain_ones():
+@pytest.mark.parametrize("inputs", [6, 40])
+def test_the_gradients_are_those_of_the_plain_equation(inputs):
+    def plain(filters, patches):
+        h = patches @ filters.T
+        return jnp.square(patches - h @ filters).sum(-1) + 0.3 * jnp.sqrt(jnp.square(h).reshape(5, 4, 3).sum(1)).sum(-1)
+
+    def gradients(loss):
+        return jax.grad(lambda *both: jnp.arange(5.0) @ loss(*both), (0, 1))(filters, patches)
+
     rng = np.random.default_rng(0)
-    a, b, mix = (rng.normal(size=shape).astype(np.float32) for shape in [(3, 4), (5, 4), (5, 5)])
-    ours = jax.grad(lambda a, b: jnp.sin(row_products(a, b, jnp.float32) @ (gram(b, jnp.float32) * mix)).sum(), (0, 1))
-    plain = jax.grad(lambda a, b: jnp.sin(a @ b.T @ (b @ b.T * mix)).sum(), (0, 1))
-    for gradient, expected in zip(ours(a, b), plain(a, b), strict=True):
-        np.testing.assert_allclose(gradient, expected, atol=1e-2)
+    filters, patches = rng.normal(0, 0.3, (12, inputs)).astype("f"), rng.normal(size=(5, inputs)).astype("f")
+    for ours, expected in zip(gradients(lambda *both: generative_loss(*both, 0.3)), gradients(plain), strict=True):
+        np.testing.assert_allclose(ours, expected, rtol=1e-3, atol=1e-3)
