@@ -2,7 +2,7 @@
 
     python experiments/adaptation_table.py DATA/videos --out out/adaptation [--time-on "PETS09-S2L1 acf"]
 
-Expect the whole to gain about 16, 13 and 5 points of AP50 on the classic, deep and detr pairs.
+Expect the whole to gain about 17, 14 and 6 points of AP50 on the classic, deep and detr pairs.
 """
 
 import time
