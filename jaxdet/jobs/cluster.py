@@ -1,5 +1,6 @@
 """Running a job's files on a Ray cluster."""
 
+import logging
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, TypeVar
@@ -53,13 +54,16 @@ def _call(function: Callable[[Task], Result], task: Task) -> Result:
 
 
 def _connected(address: str) -> Any:
+    if address == "local":
+        # To Ray this means a new cluster, which would listen on every interface.
+        raise JaxdetError("--ray joins a running cluster: start one with `ray start --head`, and give --ray auto")
     try:
         import ray
     except ImportError as error:
         raise JaxdetError("--ray needs Ray: install jaxdet with its `ray` extra") from error
     if not ray.is_initialized():
         try:
-            ray.init(address, logging_level="ERROR")
+            ray.init(address, logging_level=logging.ERROR)
         except (ConnectionError, ValueError) as error:
             raise JaxdetError(f"--ray {address}: no cluster answers there; `ray start --head` starts one") from error
     return ray
