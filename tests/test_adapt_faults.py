@@ -8,10 +8,12 @@ from typing import NamedTuple
 
 import numpy as np
 import pytest
-from tiny_adaptation import STUDENT_STEPS, tiny_clip
+from tiny_adaptation import tiny_clip
 
 from jaxdet import open_video, write_boxes
 from jaxdet.cli import main
+
+STUDENT_STEPS = 60  # Enough for the student to be kept, so that its model is written too.
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals and limits")
 KILLS = 7

@@ -6,6 +6,7 @@ import resource
 import shutil
 import signal
 import sys
+import time
 
 import colour_world
 import numpy as np
@@ -47,7 +48,10 @@ def run_until(arguments, fault, point, log):
     else:
         signal.signal(signal.SIGINT, signal.default_int_handler)
         sys.settrace(on_call)
-    os._exit(main(arguments))
+    status = main(arguments)
+    # A fault at one of the last lines must not lose the race with the end of the command.
+    time.sleep(1 if fault == "kill" else 0)
+    os._exit(status)
 
 
 def break_command(arguments, fault, point):
