@@ -11,9 +11,9 @@ NOT_THE_OBJECT_IOU = 0.35
 
 
 def distinct(boxes: Detections) -> Bool[np.ndarray, " boxes"]:
-    """Boxes that neither lie mostly in a better box nor hold most of one."""
+    """Boxes that neither lie mostly in a better box of their class nor hold most of one."""
     alone = np.zeros(len(boxes), bool)
-    for _, rows in group_rows(boxes.frame):
+    for _, rows in group_rows(frame_and_class(boxes)):
         rows = rows[np.argsort(-boxes.score[rows], kind="stable")]
         xyxy = boxes.xyxy[rows]
         covered = intersection(xyxy, xyxy) > _COVERED * np.minimum.outer(area(xyxy), area(xyxy))

@@ -26,6 +26,7 @@ STUDENT_PULL = 3.5
 """How much more the student's box weighs than the detector's: it has averaged away much of the detector's jitter."""
 _STEEPNESS = 2.5
 _REPEAT_DEPTH = 2.0
+_PRESENT_BELIEF = 0.3
 _DUPLICATE_IOU, _SAME_OBJECT_IOU = 0.6, 0.45
 _LOOK_WIDTH = 960
 
@@ -44,8 +45,21 @@ def _depth(boxes: Detections) -> np.ndarray:
 
 
 def belief_by_rank(boxes: Detections) -> Float[np.ndarray, " boxes"]:
-    """All classes are ranked together, or the best of a class that is not in the video would be believed."""
-    return expit(_STEEPNESS * (EVEN_DEPTH - _depth(boxes))) * (area(boxes.xyxy) > 0)
+    """By rank within a class, as far as the class's best boxes stand well among all classes.
+
+    Within its class alone, the best box of a class that is not in the video would be believed. Among all classes
+    alone, a class that the detector scores a little lower than another would be doubted.
+    """
+
+    def belief(some: Detections) -> np.ndarray:
+        return expit(_STEEPNESS * (EVEN_DEPTH - _depth(some))) * (area(some.xyxy) > 0)
+
+    overall, classes = belief(boxes), list(group_rows(boxes.class_id))
+    for _, rows in classes if len(classes) > 1 else ():
+        if (sure := confident(boxes[rows])).any():
+            presence = min(1, np.median(overall[rows][sure]) / _PRESENT_BELIEF)
+            overall[rows] = np.maximum(overall[rows], presence * belief(boxes[rows]))
+    return overall
 
 
 def from_detector(boxes: Detections) -> Detections:

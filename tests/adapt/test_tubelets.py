@@ -104,6 +104,17 @@ def test_small_objects_beside_one_large_are_believed(scene):
     assert (after.score > 0.5).sum() > 0.8 * (len(small) + len(large))
 
 
+def test_riders_are_believed_and_a_class_of_strays_is_not(scene):
+    rng, count = np.random.default_rng(0), len(scene.truth)
+    horses = replace(scene.truth, score=rng.uniform(0.98, 1, count), class_id=np.full(count, 1))
+    riders = replace(horses, xyxy=horses.xyxy + [1, 1, -1, -15], score=rng.uniform(0.9, 0.95, count))
+    repeats = replace(horses, xyxy=horses.xyxy + [0, 0, -4, -20], score=rng.uniform(0.2, 0.4, count))
+    strays = Detections.from_arrays(np.arange(80), [[5, 5, 15, 15]] * 80, rng.uniform(0.02, 0.1, 80), class_id=3)
+    boxes = Detections.concatenate([horses, replace(riders, class_id=np.full(count, 2)), repeats, strays])
+    after = adapted(scene.frames, boxes).detections
+    assert np.median(after.score[after.class_id == 2]) > 0.7 and after.score[after.class_id == 3].max() < 0.3
+
+
 @pytest.mark.parametrize(("video", "detector", "gain"), [("PETS09-S2L1", "frcnn", 15), ("KITTI-17", "acf", 9)])
 def test_real_video_gains_when_its_rate_is_unknown(shared_data, video, detector, gain):
     folder = shared_data / "videos" / video
