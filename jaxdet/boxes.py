@@ -6,6 +6,7 @@ Boxes are `xyxy` in pixels from 0. Frames are positions in the decoder's output,
 import unicodedata
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -102,6 +103,16 @@ class Detections:
             tracker_id=boxes.track_id if (self.track_id != ABSENT).any() else None,
             data={**boxes.extra, **({"class_name": np.array(names, str)} if self.class_names else {})},
         )
+
+    @classmethod
+    def collect(cls, frames: Iterable["Detections"]) -> "Detections":
+        """`concatenate` for a stream of one record a frame.
+
+        They are joined as they come. Kept apart, their small arrays would pin the holes that freed frames leave in
+        the heap, and memory would grow by about a frame for every frame.
+        """
+        stream = iter(frames)
+        return cls.concatenate([cls.concatenate(run) for run in iter(lambda: list(islice(stream, 64)), [])])
 
     def __len__(self) -> int:
         return len(self.frame)

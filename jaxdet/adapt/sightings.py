@@ -84,12 +84,12 @@ def with_looks(sightings: Detections, footage: Footage) -> Detections:
 
 def from_student(student: Student, footage: Footage, frames: np.ndarray) -> Detections:
     """The student's boxes in `frames`, with their looks."""
-    stretch, parts = np.tile(np.divide(footage.size, student.pyramid.size), 2), []
+    stretch = np.tile(np.divide(footage.size, student.pyramid.size), 2)
     found = track(run_student(student, footage.read(frames, student.pyramid.size)), "Running the student", len(frames))
-    for frame, (picture, boxes) in zip(frames, found, strict=True):
-        look = {"look": looks(picture, boxes.xyxy)}
-        parts.append(replace(boxes, frame=boxes.frame + frame, xyxy=boxes.xyxy * stretch, extra=look))
-    return Detections.concatenate(parts)
+    return Detections.collect(
+        replace(boxes, frame=boxes.frame + frame, xyxy=boxes.xyxy * stretch, extra={"look": looks(picture, boxes.xyxy)})
+        for frame, (picture, boxes) in zip(frames, found, strict=True)
+    )
 
 
 def joined(seen: Detections, proposals: Detections) -> Detections:

@@ -130,15 +130,15 @@ def detect_video(
 
     found = detector.find(prefetch(pictures(), _PICTURES_AHEAD))
     by_frame = iter(lambda: list(islice(found, len(where))), [])
-    parts = [
+    boxes = Detections.collect(
         tiling.merge(frames.popleft(), candidates, where, class_ids, threshold)
         for candidates in track(by_frame, f"Detecting in {video.path.name}", -(-video.frame_count // stride))
-    ]
+    )
     if message := next(iter(damage), known_damage):
         if not on_damage:
             raise JaxdetError(message)
         on_damage(message)
-    return replace(Detections.concatenate(parts), class_names={key: detector.class_names[key] for key in class_ids})
+    return replace(boxes, class_names={key: detector.class_names[key] for key in class_ids})
 
 
 def _cut(frame: Picture, where: tiling.Views, size: tuple[int, int]) -> Iterable[Picture]:
