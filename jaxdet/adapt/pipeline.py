@@ -38,6 +38,11 @@ class Findings(NamedTuple):
     trust: dict[int, float] = {}
     """The student's say in each class, where it has any."""
 
+    @property
+    def learned(self) -> bool:
+        """Whether links or a student add anything to the detector's own opinion."""
+        return self.timeline.linked or bool(self.trust)
+
 
 def adapt(
     footage: Footage,
@@ -57,8 +62,8 @@ def adapt(
     if student is not None and findings.proposals is not None:
         student = replace(student, calibration=calibration(findings.proposals, answer))
     merged = f"{len(boxes) - len(findings.seen):,} near-duplicates were merged, and scores are now probabilities"
-    learned = findings.timeline.linked or bool(findings.trust)
-    fusion = Stage("fusion", learned, merged if learned else "the boxes keep their order, with probabilities as scores")
+    reason = merged if findings.learned else "the boxes keep their order, with probabilities as scores"
+    fusion = Stage("fusion", findings.learned, reason)
     return Adaptation(answer, [*findings.stages, fusion], student=student)
 
 
@@ -136,7 +141,7 @@ def score_tubelets(findings: Findings, weights: Weights = WEIGHTS) -> Detections
 
 
 def conclude(findings: Findings, weights: Weights = WEIGHTS) -> Detections:
-    if not findings.timeline.linked and not findings.trust:
+    if not findings.learned:
         # With nothing learned, the detector's own order is the best there is.
         return recalibrated(findings.boxes, belief_by_rank(findings.boxes))
     return assemble(findings.boxes, findings.seen, score_tubelets(findings, weights), findings.frame_size)
