@@ -2,7 +2,7 @@
 
 import logging
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
@@ -15,6 +15,7 @@ from jaxdet.media.video import VIDEO_SUFFIXES, open_video
 from jaxdet.models.pixels import resize
 
 _LONGEST_SIDE = 1280  # Enough for crops of small objects, and few enough bytes to hold half a minute of them.
+_MOUNT_POINT = -1
 
 log = logging.getLogger(__name__)
 
@@ -39,6 +40,18 @@ class Listing:
     sources: list[Source] = field(default_factory=list)
     unreachable: dict[str, str] = field(default_factory=dict)
     """Files and folders that cannot be looked at just now, with the cause."""
+    folders: dict[str, int] = field(default_factory=dict)
+    """What tells each folder from another of its name: its inode, or that it is a mount point."""
+    empty: set[str] = field(default_factory=set)
+
+    def unmounted(self, files: Iterable[str], earlier: Mapping[str, int]) -> list[str]:
+        """Of the folders that held these files, those whose disk seems to be away.
+
+        Deleting a folder's files leaves the same folder. Unmounting leaves another one that is empty, or none.
+        """
+        parents = {str(parent) for file in files for parent in PurePosixPath(file).parents[:-1]}
+        replaced = {name for name in parents & self.empty if earlier.get(name) != self.folders[name]}
+        return sorted(replaced | {name for name in parents - self.folders.keys() if earlier.get(name) == _MOUNT_POINT})
 
     def may_hold(self, file: str) -> bool:
         return any(str(place) in self.unreachable for place in (file, *PurePosixPath(file).parents))
@@ -54,7 +67,11 @@ def list_folder(folder: Path) -> Listing:
         listing.unreachable[Path(error.filename).relative_to(folder).as_posix()] = f"{error.filename}: {error.strerror}"
 
     for parent, folders, names in os.walk(folder, onerror=note, followlinks=True):
-        visited.add(Path(parent).resolve())
+        here = Path(parent)
+        visited.add(here.resolve())
+        listing.folders[own := here.relative_to(folder).as_posix()] = _identity(here)
+        if all(name[0] == "." for name in (*folders, *names)):
+            listing.empty.add(own)
         folders[:] = sorted(name for name in folders if name[0] != "." and Path(parent, name).resolve() not in visited)
         for path in (Path(parent, name) for name in sorted(names) if name[0] != "."):
             if path.suffix.lower() in (".heic", ".heif"):
@@ -69,6 +86,10 @@ def list_folder(folder: Path) -> Listing:
             if wanted and status and path.is_file():
                 listing.sources.append(Source(path.relative_to(folder).as_posix(), status.st_size, status.st_mtime_ns))
     return listing
+
+
+def _identity(folder: Path) -> int:
+    return _MOUNT_POINT if os.path.ismount(folder) else folder.stat().st_ino
 
 
 def is_still(file: str) -> bool:

@@ -20,7 +20,7 @@ from jaxdet.media.prefetch import prefetch
 from jaxdet.models.pixels import resize
 from jaxdet.progress import track
 from jaxdet.store.lessons import VOCABULARY, write_vocabulary
-from jaxdet.store.manifest import MANIFEST, IndexSettings, read_manifest
+from jaxdet.store.manifest import MANIFEST, IndexSettings, read_folders, read_manifest, write_folders
 from jaxdet.store.writer import Writer, writing
 
 _THUMBNAIL_SIDE = 384
@@ -72,7 +72,7 @@ def build_index(
     if not stored:
         load_describer(settings)
     with writing(out, folder, settings) as writer:
-        report = IndexReport(problems=list(listing.unreachable.values()))
+        report = IndexReport()
         changed = _compare(writer, folder, listing, report)
         if changed:
             if not (out / VOCABULARY).exists():
@@ -89,7 +89,6 @@ def build_index(
 def _compare(writer: Writer, folder: Path, listing: Listing, report: IndexReport) -> list[Source]:
     """Drop the files that have gone, and return those that are new or changed."""
     present = {source.file for source in listing.sources}
-    gone = [file for file in writer.files if file not in present and not listing.may_hold(file)]
     if (
         writer.files
         and present.isdisjoint(writer.files)
@@ -97,6 +96,9 @@ def _compare(writer: Writer, folder: Path, listing: Listing, report: IndexReport
     ):
         raise JaxdetError(f"{writer.index}: indexes {writer.manifest.folder}, and {folder} has none of its files")
     writer.move_to(folder)
+    _note_unmounted(writer, folder, listing)
+    report.problems += listing.unreachable.values()
+    gone = [file for file in writer.files if file not in present and not listing.may_hold(file)]
     for file in gone:
         writer.remove(file)
     changed = []
@@ -108,6 +110,18 @@ def _compare(writer: Writer, folder: Path, listing: Listing, report: IndexReport
             report.problems.append(stored.damage)
     report.removed, report.unchanged = len(gone), len(present) - len(changed)
     return changed
+
+
+def _note_unmounted(writer: Writer, folder: Path, listing: Listing) -> None:
+    earlier = read_folders(writer.index)
+    away = listing.unmounted(writer.files, earlier)
+    for name in away:
+        listing.unreachable.setdefault(
+            name, f"{folder / name}: its disk seems not to be mounted, so its shots stay; any file put there drops them"
+        )
+    now = earlier | {name: identity for name, identity in listing.folders.items() if name not in away}
+    if now != earlier:
+        write_folders(writer.index, now)
 
 
 def _describe(settings: IndexSettings, folder: Path, sources: Iterable[Source]) -> Iterator[Shot | Ending]:

@@ -1,4 +1,4 @@
-"""`index.json`: what made an index, and which version of its table is the finished one."""
+"""What made an index, where its footage was, and which version of its table is the finished one."""
 
 import json
 import os
@@ -13,7 +13,7 @@ from jaxdet.errors import JaxdetError
 from jaxdet.files import atomic_path
 
 FORMAT = 1
-MANIFEST = "index.json"
+MANIFEST, _FOLDERS = "index.json", "folders.json"
 
 
 @dataclass(frozen=True)
@@ -63,6 +63,19 @@ def read_manifest(index: Path) -> Manifest:
 def write_manifest(index: Path, manifest: Manifest) -> None:
     with atomic_path(index / MANIFEST) as scratch:
         scratch.write_text(json.dumps({"format": FORMAT, **asdict(manifest)}, indent=2) + "\n")
+
+
+def read_folders(index: Path) -> dict[str, int]:
+    """The footage's folders as the last run saw them. Knowing none is safe: then no empty one loses its shots."""
+    try:
+        return dict(json.loads((index / _FOLDERS).read_bytes())["folders"])
+    except (FileNotFoundError, ValueError, KeyError, TypeError):
+        return {}
+
+
+def write_folders(index: Path, folders: dict[str, int]) -> None:
+    with atomic_path(index / _FOLDERS) as scratch:
+        scratch.write_text(json.dumps({"format": FORMAT, "folders": folders}) + "\n")
 
 
 @contextmanager
