@@ -4,14 +4,13 @@ import csv
 from functools import partial
 from itertools import count, islice
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import av
 import numpy as np
 import torch
 import transformers
-from harness import Contender, Race
-from model_races import Peer
+from harness import Contender, Race, scratch_folder
+from model_races import NOTES, Peer, checkpoint
 from torchvision.ops import batched_nms, box_convert
 
 from jaxdet.boxes import iou
@@ -31,18 +30,17 @@ THRESHOLD = 0.0
 
 
 def detect_job() -> Race:
-    frames, batches = (16, (1, 2)) if on_cpu() else (512, (16, 64))
-    scratch = TemporaryDirectory()
-    clip = Path(scratch.name, "clip.mp4")
+    frames, batches = (32, (1, 2)) if on_cpu() else (512, (16, 64))
+    clip = scratch_folder() / "clip.mp4"
     write_video(clip, zip(count(0, 1 / FPS), street(frames, (WIDTH, HEIGHT)).frames), FPS)
-    detector = load_detector()
+    detector = load_detector(checkpoint(DETR))
 
     def ours() -> Path:
-        video, out = open_video(clip), Path(scratch.name, "ours.csv")
+        video, out = open_video(clip), clip.with_name("ours.csv")
         write_boxes(out, detect_video(video, detector, threshold=THRESHOLD), video=video)
         return out
 
-    model = transformers.DetrForObjectDetection.from_pretrained(DETR).eval()
+    model = transformers.DetrForObjectDetection.from_pretrained(checkpoint(DETR)).eval()
     peer = Peer(model, Normalisation.from_settings({}), lambda out: torch.cat([out.logits, out.pred_boxes], -1))
     dtype = compute_dtype().name
     peer.to("cpu" if on_cpu() else "cuda", getattr(torch, dtype), memory_format=torch.channels_last)
@@ -50,7 +48,7 @@ def detect_job() -> Race:
         Contender(f"torch-{dtype}", f"channels last, batch {batch}", partial(_torch_job, peer, clip, batch), frames)
         for batch in batches
     ]
-    return Race(Contender("jaxdet", fastest_dtype().name, ours, frames), peers, _agree, {"input": "synthetic"})
+    return Race(Contender("jaxdet", fastest_dtype().name, ours, frames), peers, _agree, NOTES)
 
 
 @torch.no_grad()

@@ -1,14 +1,11 @@
 """Scoring files of boxes, and decoding video, on synthetic input."""
 
-import atexit
 import io
 from contextlib import redirect_stdout
-from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
-from harness import Contender, Race
+from harness import Contender, Race, scratch_folder
 
 import jaxdet
 from jaxdet.media.encoding import write_video
@@ -16,12 +13,6 @@ from jaxdet.synthetic import street
 
 FRAMES, OBJECTS, BOXES_AN_OBJECT = 1000, 15, 3
 VIDEO_FRAMES, VIDEO_SIZE = 100, (768, 576)
-
-
-def scratch_folder() -> Path:
-    folder = TemporaryDirectory()
-    atexit.register(folder.cleanup)
-    return Path(folder.name)
 
 
 def noisy_boxes(frames: int) -> tuple[jaxdet.Detections, jaxdet.Detections]:

@@ -1,9 +1,12 @@
 """Times jaxdet beside its peers, on the same input, after checking that their outputs agree."""
 
+import atexit
 import statistics
 import time
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import jax
@@ -33,6 +36,12 @@ class Race:
     """Raises unless our output and a peer's agree."""
     notes: dict[str, Any] = field(default_factory=dict)
     """Copied into every row."""
+
+
+def scratch_folder() -> Path:
+    folder = TemporaryDirectory()
+    atexit.register(folder.cleanup)
+    return Path(folder.name)
 
 
 def timed(contender: Contender) -> tuple[Any, float]:

@@ -6,40 +6,44 @@ The peer borrows jaxdet's overlapped decoding, shot detection and store. Both ha
 import shutil
 from collections.abc import Iterable, Iterator
 from functools import partial
-from itertools import count, islice
+from itertools import count, cycle, islice
 from pathlib import Path
-from tempfile import TemporaryDirectory, mkdtemp
+from tempfile import mkdtemp
 from unittest.mock import patch
 
 import numpy as np
 import pooling_torch
 import torch
 import transformers
-from harness import Contender, Race
+from harness import Contender, Race, scratch_folder
+from model_races import NOTES, checkpoint
 from torch.nn.functional import normalize
 from torchvision.ops import box_convert
 
 import jaxdet
 from jaxdet.hardware import compute_dtype, fastest_dtype, on_cpu
 from jaxdet.index import features, objects
+from jaxdet.index.queries import Vocabulary
 from jaxdet.jobs import index
+from jaxdet.jobs.index_models import choose_settings
 from jaxdet.media.encoding import write_video
 from jaxdet.models import DETR
 from jaxdet.models.detr import load_detr
 from jaxdet.models.pixels import Normalisation, resize
 from jaxdet.models.siglip import SIGLIP
-from jaxdet.store.lessons import VOCABULARY
+from jaxdet.store.lessons import write_vocabulary
 from jaxdet.store.shots import Shots
+from jaxdet.store.writer import writing
 from jaxdet.synthetic import street
 
-WIDTH, HEIGHT, FPS = 640, 480, 10
+WIDTH, HEIGHT, FPS, SCENES = 640, 480, 10, 12
 DEVICE, DTYPE = "cpu" if on_cpu() else "cuda", getattr(torch, compute_dtype().name)
 
 
 class TorchDescriber:
     def __init__(self) -> None:
-        self.detr = transformers.DetrForObjectDetection.from_pretrained(DETR).eval()
-        self.tower = transformers.SiglipModel.from_pretrained(SIGLIP).vision_model.eval()
+        self.detr = transformers.DetrForObjectDetection.from_pretrained(checkpoint(DETR)).eval()
+        self.tower = transformers.SiglipModel.from_pretrained(checkpoint(SIGLIP)).vision_model.eval()
         for model in (self.detr, self.tower):
             model.to(DEVICE, DTYPE, memory_format=torch.channels_last)
         self.detr.model.input_projection.register_forward_pre_hook(lambda _, inputs: setattr(self, "map", inputs[0]))
@@ -75,27 +79,24 @@ class TorchDescriber:
 
 
 def index_job() -> Race:
-    shots, batches = (12, (1, 4)) if on_cpu() else (256, (16, 64))
-    scratch = TemporaryDirectory()
-    folder = Path(scratch.name, "footage")
-    frames = (frame for seed in range(shots) for frame in street(2 * FPS, (WIDTH, HEIGHT), seed=seed).frames)
+    shots, batches = (32, (1, 4)) if on_cpu() else (256, (16, 64))
+    scratch = scratch_folder()
+    folder, first = scratch / "footage", scratch / "first"
+    scenes = [street(2 * FPS, (WIDTH, HEIGHT), seed=seed).frames for seed in range(SCENES)]
+    frames = (frame for scene in islice(cycle(scenes), shots) for frame in scene)
     write_video(folder / "clip.mp4", zip(count(0, 1 / FPS), frames), FPS)
 
-    # An index of one still, to add to: both sides would spend the same on a new index's class names.
-    first = Path(scratch.name, "first")
-    (folder / "clip.mp4").rename(aside := Path(scratch.name, "clip.mp4"))
-    write_video(folder / "still.mp4", [(0.0, street(1, (WIDTH, HEIGHT)).frames[0])], FPS)
-    jaxdet.build_index(folder, first)
-    aside.rename(folder / "clip.mp4")
-    assert (first / VOCABULARY).exists()
+    # An empty index to add to: both sides would spend the same on a new index's class names.
+    classes = load_detr(checkpoint(DETR)).class_names
+    with writing(first, folder, choose_settings(None, checkpoint(SIGLIP), checkpoint(DETR), None)):
+        write_vocabulary(first, Vocabulary.of(list(classes.values()), None))
 
     def ours() -> Path:
-        out = shutil.copytree(first, Path(mkdtemp(dir=scratch.name)), dirs_exist_ok=True)
+        out = shutil.copytree(first, Path(mkdtemp(dir=scratch)), dirs_exist_ok=True)
         jaxdet.build_index(folder, out)
         return out
 
-    describer = TorchDescriber()
-    class_ids = list(load_detr(DETR).class_names)
+    describer, class_ids = TorchDescriber(), list(classes)
 
     def theirs(batch: int) -> Path:
         with patch.object(index, "load_describer", lambda _: partial(describer, batch=batch, class_ids=class_ids)):
@@ -103,7 +104,7 @@ def index_job() -> Race:
 
     name = f"torch-{compute_dtype().name}"
     peers = [Contender(name, f"channels last, batch {batch}", partial(theirs, batch), shots) for batch in batches]
-    return Race(Contender("jaxdet", fastest_dtype().name, ours, shots), peers, _agree, {"input": "synthetic"})
+    return Race(Contender("jaxdet", fastest_dtype().name, ours, shots), peers, _agree, NOTES)
 
 
 def _agree(ours: Path, theirs: Path) -> None:

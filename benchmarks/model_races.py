@@ -6,20 +6,19 @@ JAXDET_TORCH_COMPILE=1 also tries `torch.compile`, which takes minutes.
 
 import copy
 import io
+import json
 import os
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial
-from pathlib import Path
-from tempfile import TemporaryDirectory
+from functools import cache, partial
 from typing import Any
 
 import jax
 import numpy as np
 import torch
 import transformers
-from harness import Contender, Race
+from harness import Contender, Race, scratch_folder
 from scipy.ndimage import gaussian_filter
 
 from jaxdet.hardware import fastest_dtype, on_cpu
@@ -34,6 +33,7 @@ RANDOM_WEIGHTS = bool(os.environ.get("JAXDET_RANDOM_WEIGHTS"))
 TORCH_COMPILE = bool(os.environ.get("JAXDET_TORCH_COMPILE"))
 ACCELERATOR_IMAGES, ACCELERATOR_BATCHES = 448, (16, 64)
 SMALLEST_COSINE = 0.97
+NOTES = {"weights": "random" if RANDOM_WEIGHTS else "pretrained", "input": "synthetic"}
 
 
 class Peer(torch.nn.Module):
@@ -61,11 +61,7 @@ class Entry:
 
 
 def detr() -> Race:
-    def untrained() -> Any:
-        backbone = transformers.ResNetConfig(out_features=["stage4"])
-        return transformers.DetrForObjectDetection(transformers.DetrConfig(backbone_config=backbone, num_labels=91))
-
-    ours, theirs = _pair(load_detr, DETR, transformers.DetrForObjectDetection, untrained)
+    ours, theirs = _pair(load_detr, DETR, transformers.DetrForObjectDetection)
     peer = Peer(theirs, ours.backbone.normalise, lambda out: torch.cat([out.logits, out.pred_boxes], -1))
 
     def read(model: Any, images: jax.Array) -> jax.Array:
@@ -77,33 +73,41 @@ def detr() -> Race:
 
 
 def siglip() -> Race:
-    def untrained() -> Any:
-        return transformers.SiglipModel(transformers.SiglipConfig(text_config={"num_hidden_layers": 1}))
-
-    ours, theirs = _pair(load_image_tower, SIGLIP, transformers.SiglipModel, untrained)
+    ours, theirs = _pair(load_image_tower, SIGLIP, transformers.SiglipModel)
     peer = Peer(theirs.vision_model, ours.normalise, lambda out: out.pooler_output)
     return _race(Entry(ours, lambda model, x: model(x).embedding, peer, (224, 224), 16, (1, 4, 8)))
 
 
 def resnet() -> Race:
-    ours, theirs = _pair(
-        load_resnet, RESNET50, transformers.ResNetModel, lambda: transformers.ResNetModel(transformers.ResNetConfig())
-    )
+    ours, theirs = _pair(load_resnet, RESNET50, transformers.ResNetModel)
     peer = Peer(theirs, ours.normalise, lambda out: out.pooler_output.flatten(1))
     return _race(Entry(ours, lambda model, x: model(x).pooled, peer, (224, 224), 32, (1, 4, 16)))
 
 
-def _pair(load: Callable[[Any], Any], name: str, kind: Any, untrained: Callable[[], Any]) -> tuple[Any, Any]:
+@cache
+def checkpoint(name: str) -> str:
+    """The model's name on the Hub or, for random weights, a folder with the same architecture."""
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
     if not RANDOM_WEIGHTS:
-        return load(name), kind.from_pretrained(name).eval()
+        return name
     torch.manual_seed(0)
-    theirs = untrained().eval()
-    with TemporaryDirectory() as folder:
-        theirs.save_pretrained(folder)
-        Path(folder, "preprocessor_config.json").write_text("{}")
-        return load(folder), theirs
+    folder, preprocessor = scratch_folder(), {}
+    if name == DETR:
+        backbone = transformers.ResNetConfig(out_features=["stage4"])
+        model = transformers.DetrForObjectDetection(transformers.DetrConfig(backbone_config=backbone, num_labels=91))
+    elif name == SIGLIP:
+        model = transformers.SiglipModel(transformers.SiglipConfig(text_config={"num_hidden_layers": 1}))
+        preprocessor = {"image_mean": [0.5] * 3, "image_std": [0.5] * 3}
+    else:
+        model = transformers.ResNetModel(transformers.ResNetConfig())
+    model.save_pretrained(folder)
+    (folder / "preprocessor_config.json").write_text(json.dumps(preprocessor))
+    return str(folder)
+
+
+def _pair(load: Callable[[str], Any], name: str, kind: Any) -> tuple[Any, Any]:
+    return load(checkpoint(name)), kind.from_pretrained(checkpoint(name)).eval()
 
 
 def _race(entry: Entry) -> Race:
@@ -113,8 +117,7 @@ def _race(entry: Entry) -> Race:
     run = Batched(entry.read_ours, entry.ours)
     ours = Contender("jaxdet", fastest_dtype().name, lambda: np.stack(list(run(images))), len(images))
     batches = entry.cpu_batches if on_cpu() else ACCELERATOR_BATCHES
-    notes = {"weights": "random" if RANDOM_WEIGHTS else "pretrained", "input": "synthetic"}
-    return Race(ours, _peers(entry.peer.eval(), images, batches), _agree, notes)
+    return Race(ours, _peers(entry.peer.eval(), images, batches), _agree, NOTES)
 
 
 def _agree(ours: np.ndarray, theirs: np.ndarray) -> None:

@@ -1,24 +1,21 @@
 """From a video file to its shots, against PySceneDetect, on a synthetic edit."""
 
 from functools import partial
-from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import numpy as np
-from harness import Contender, Race
+from harness import Contender, Race, scratch_folder
 
 from jaxdet import find_shots
 from jaxdet.media.encoding import write_video
 from jaxdet.synthetic import street
 
 SIZE, SHOTS, SHOT_FRAMES = (1280, 720), 4, 75
-_scratch = TemporaryDirectory()
 
 
 def shots() -> Race:
     from scenedetect import AdaptiveDetector, ContentDetector, HashDetector, HistogramDetector, detect
 
-    path = Path(_scratch.name, "edit.mp4")
+    path = scratch_folder() / "edit.mp4"
     # Every other street is turned and recoloured, to be plainly another scene.
     scenes = (street(SHOT_FRAMES, SIZE, seed=seed).frames for seed in range(SHOTS))
     frames = (255 - frame[::-1] if number % 2 else frame for number, scene in enumerate(scenes) for frame in scene)

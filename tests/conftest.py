@@ -15,3 +15,12 @@ def shared_data():
     if not folder.is_dir():
         pytest.skip("needs the evaluation data: set JAXDET_DATA")
     return folder
+
+
+@pytest.fixture
+def as_if_on_a_gpu(monkeypatch):
+    """Layouts are chosen while a function is traced, so no trace may cross into or out of the test."""
+    jax.clear_caches()
+    monkeypatch.setattr(jax, "default_backend", lambda: "gpu")
+    yield
+    jax.clear_caches()

@@ -1,16 +1,15 @@
 """Running a compiled function over any number of examples, in batches of one shape."""
 
-import os
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import jax
 import numpy as np
 
-from jaxdet.hardware import on_cpu, shardings
+from jaxdet.hardware import calls_at_once, on_cpu, shardings
+from jaxdet.parallel import side_by_side
 
-_MOST_THREADS = 8
+_CPU_CALLS = 8
 
 
 def batch_size() -> int:
@@ -18,11 +17,7 @@ def batch_size() -> int:
 
 
 def map_batches(function: Callable[[Any], Any], examples: np.ndarray) -> Any:
-    """`function` over the first axis of at least one example. The last batch is padded, so it compiles once.
-
-    Batches run side by side. A core that has a batch to itself is up to twice as fast as one that shares each
-    product with another core and must fetch half of it from that one's cache.
-    """
+    """`function` over the first axis of at least one example. The last batch is padded, so it compiles once."""
     size = batch_size()
     starts = range(0, len(examples), size)
     split, _ = shardings(size)
@@ -31,16 +26,11 @@ def map_batches(function: Callable[[Any], Any], examples: np.ndarray) -> Any:
     def run(start: int) -> Any:
         return jax.device_get(function(jax.device_put(pad_rows(examples[start : start + size], size), split)))
 
-    # Several devices must all take their calls in one order.
-    pool = ThreadPoolExecutor(1 if split.num_devices > 1 else min(os.cpu_count() or 1, _MOST_THREADS))
-    try:
-        for start, result in zip(starts, pool.map(run, starts), strict=True):
-            leaves, structure = jax.tree.flatten(result)
-            outputs = outputs or [np.empty((len(examples), *leaf.shape[1:]), leaf.dtype) for leaf in leaves]
-            for output, leaf in zip(outputs, leaves, strict=True):
-                output[start : start + size] = leaf[: len(examples) - start]
-    finally:
-        pool.shutdown(cancel_futures=True)
+    for start, result in zip(starts, side_by_side(run, starts, calls_at_once(_CPU_CALLS)), strict=True):
+        leaves, structure = jax.tree.flatten(result)
+        outputs = outputs or [np.empty((len(examples), *leaf.shape[1:]), leaf.dtype) for leaf in leaves]
+        for output, leaf in zip(outputs, leaves, strict=True):
+            output[start : start + size] = leaf[: len(examples) - start]
     return jax.tree.unflatten(structure, outputs)
 
 

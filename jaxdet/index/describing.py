@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import islice
+from itertools import chain, islice
 from typing import Any
 
 import jax
@@ -10,7 +10,7 @@ import numpy as np
 from jaxtyping import Array
 from PIL import Image
 
-from jaxdet.hardware import on_cpu
+from jaxdet.hardware import calls_at_once, on_cpu
 from jaxdet.index import features, objects
 from jaxdet.index.pooling import box_features, pool_boxes
 from jaxdet.models import siglip
@@ -18,11 +18,13 @@ from jaxdet.models.batching import Batched
 from jaxdet.models.detr import Detr
 from jaxdet.models.pixels import Picture, Pictures, resize
 from jaxdet.models.resnet import ResNet
+from jaxdet.parallel import side_by_side
 
 # Each shape compiles once, so pictures are stretched a little. 480 is the least side that DETR was trained on.
 _CANVASES = ((736, 416), (640, 480), (544, 544), (480, 640), (416, 736))
 _RESNET_INPUT = (224, 224)
-_CPU_CHUNK, _ACCELERATOR_CHUNK = 16, 64
+_CPU_CHUNK, _ACCELERATOR_CHUNK = 8, 64
+_CPU_CHUNKS_AT_ONCE = 2
 
 Description = dict[str, np.ndarray]
 
@@ -60,10 +62,12 @@ class Describer:
 
     def __call__(self, pictures: Iterable[Picture]) -> Iterator[Description]:
         source = iter(pictures)
-        while chunk := list(islice(source, self._chunk)):
-            descriptions, regions = zip(*self.detect(chunk), strict=True)
-            for description, more in zip(descriptions, self._embeddings(chunk, regions), strict=True):
-                yield description | more
+        chunks = iter(lambda: list(islice(source, self._chunk)), [])
+        return chain.from_iterable(side_by_side(self._describe, chunks, calls_at_once(_CPU_CHUNKS_AT_ONCE)))
+
+    def _describe(self, chunk: Sequence[Picture]) -> list[Description]:
+        descriptions, regions = zip(*self.detect(chunk), strict=True)
+        return [found | more for found, more in zip(descriptions, self._embeddings(chunk, regions), strict=True)]
 
     def detect(self, chunk: Sequence[Picture]) -> list[tuple[Description, np.ndarray]]:
         """The detector's columns, and the regions to embed."""

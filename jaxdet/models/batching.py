@@ -1,7 +1,6 @@
 """Running a model over a stream of images, in batches of one shape, on all local devices."""
 
 import math
-from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from itertools import cycle, groupby, islice
@@ -12,12 +11,14 @@ import jax.numpy as jnp
 import numpy as np
 from jax.sharding import NamedSharding, PartitionSpec
 
-from jaxdet.hardware import batch_mesh, on_cpu
+from jaxdet.hardware import batch_mesh, calls_at_once, on_cpu
+from jaxdet.parallel import side_by_side
 
 # The most pixels and the most images in a batch. A CPU's activations should stay in its cache.
 _CPU_BATCH, _ACCELERATOR_BATCH = (4 * 224 * 224, 4), (16 * 800_000, 64)
 # On a CPU every call maps its scratch memory afresh, and for DETR that is 60 MB of page faults.
 _CPU_BATCHES_A_CALL = 8
+_CPU_CALLS = 2  # Each has scratch memory of its own.
 
 Function = Callable[[Any, jax.Array], Any]
 
@@ -50,23 +51,25 @@ class Batched:
         self._sharding = NamedSharding(mesh, PartitionSpec(None, "batch"))
         self._devices, self._batch_size = mesh.size, batch_size
         self._batches = _CPU_BATCHES_A_CALL if on_cpu() else 1
+        self._threads = calls_at_once(_CPU_CALLS)
         # Flattened once: walking the modules on every call takes longer than a GPU needs for the batch.
         leaves, structure = jax.tree.flatten(model)
         self._run = partial(_apply, function, structure, jax.device_put(leaves, NamedSharding(mesh, PartitionSpec())))
 
     def __call__(self, images: Iterable[np.ndarray]) -> Iterator[Any]:
-        running: deque[tuple[Any, int]] = deque()
+        for output, count in side_by_side(self._finish, self._calls(images), self._threads):
+            yield from _unstack(output, count)
+
+    def _calls(self, images: Iterable[np.ndarray]) -> Iterator[tuple[list[np.ndarray], np.ndarray]]:
         for (shape, dtype), alike in groupby(images, lambda image: (image.shape, image.dtype)):
             size = self._devices * (self._batch_size or _default_batch_size(shape))
-            # Fresh memory takes longer to touch than a GPU needs for the batch. Two will do: one is still being read.
-            buffers = cycle(np.zeros((2, self._batches, size, *shape), dtype))
+            # Fresh memory takes longer to touch than a GPU needs for the batch.
+            buffers = cycle(np.zeros((self._threads + 1, self._batches, size, *shape), dtype))
             while chunk := list(islice(alike, self._batches * size)):  # noqa: B031
-                running.append((self._start(chunk, next(buffers)), len(chunk)))
-                # The device works on this batch while the caller takes the last and makes the next.
-                if len(running) > 1:
-                    yield from _unstack(*running.popleft())
-        while running:
-            yield from _unstack(*running.popleft())
+                yield chunk, next(buffers)
+
+    def _finish(self, call: tuple[list[np.ndarray], np.ndarray]) -> tuple[Any, int]:
+        return jax.device_get(self._start(*call)), len(call[0])
 
     def _start(self, chunk: list[np.ndarray], batches: np.ndarray) -> Any:
         np.stack(chunk, out=batches.reshape(-1, *chunk[0].shape)[: len(chunk)])
@@ -79,7 +82,7 @@ def _default_batch_size(shape: tuple[int, ...]) -> int:
 
 
 def _unstack(output: Any, count: int) -> Iterator[Any]:
-    leaves, structure = jax.tree.flatten(jax.device_get(output))
+    leaves, structure = jax.tree.flatten(output)
     for position in range(count):
         # Copied, so that a result which the caller keeps does not hold on to its whole batch.
         yield jax.tree.unflatten(structure, [leaf[divmod(position, leaf.shape[1])].copy() for leaf in leaves])

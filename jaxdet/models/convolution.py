@@ -58,7 +58,7 @@ class ProductConvolution(nnx.Module):
 
     def __call__(self, x: ScaledMap) -> ScaledMap:
         _, height, width, _ = x.values.shape
-        offsets, reach = range(0, self.size * self.dilation, self.dilation), self.size // 2 * self.dilation
+        offsets, reach = range(0, self.size * self.dilation, self.dilation), (self.size - 1) // 2 * self.dilation
         # Copied as integers: XLA would move bfloat16 by way of float32.
         bits = jnp.pad(x.values.view(f"uint{8 * x.values.itemsize}"), ((0, 0), (reach, reach), (reach, reach), (0, 0)))
         if self.by_rows:

@@ -10,9 +10,11 @@ from flax import nnx
 from jax.typing import DTypeLike
 from jaxtyping import Array, Float
 
-from jaxdet.hardware import on_cpu
+from jaxdet.hardware import has_fused_attention, on_cpu
 from jaxdet.models import int8
 from jaxdet.models.checkpoint import Weights
+
+_FUSED_HEAD_WIDTHS = range(8, 129, 8)
 
 
 def precision(dtype: DTypeLike) -> jax.lax.Precision | None:
@@ -57,6 +59,14 @@ class Linear(nnx.Module):
             y = product("ri,oi->ro", rows, self.weight, self.weight.dtype)
         return (y + self.bias[None]).reshape(*x.shape[:-1], len(self.bias))
 
+    def rounded(self, x: Float[Array, "*rows inputs"]) -> Float[Array, "*rows out"]:
+        """For activations inside a block. An accelerator is bound by memory there, so they keep the weights' type."""
+        if on_cpu():
+            return self(x)
+        dtype = self.weight.dtype
+        y = jnp.einsum("...i,oi->...o", x.astype(dtype), self.weight, precision=precision(dtype))
+        return y + along_last(self.bias.astype(dtype), y)
+
 
 class LayerNorm(nnx.Module):
     def __init__(self, weights: Weights, epsilon: float = 1e-5) -> None:
@@ -77,7 +87,7 @@ class Mlp(nnx.Module):
         self.activation = activation
 
     def __call__(self, x: Float[Array, "*rows width"]) -> Float[Array, "*rows width"]:
-        return self.narrow(self.activation(self.widen(x)))
+        return self.narrow.rounded(self.activation(self.widen.rounded(x))).astype(jnp.float32)
 
 
 class Attention(nnx.Module):
@@ -105,10 +115,13 @@ class Attention(nnx.Module):
         bias: Float[Array, "batch queries keys"] | None = None,
     ) -> Float[Array, "batch queries width"]:
         def split(x: Array) -> Array:
-            return x.reshape(*x.shape[:2], self.heads, x.shape[2] // self.heads).swapaxes(1, 2)
+            return x.reshape(*x.shape[:2], self.heads, x.shape[2] // self.heads)
 
-        logits = product("bhqd,bhkd->bhqk", split(self.query(queries)), split(self.key(keys)), self.dtype)
-        if bias is not None:
-            logits += bias[:, None]
-        mixed = product("bhqk,bhkd->bhqd", jax.nn.softmax(logits), split(self.value(values)), self.dtype)
-        return self.out(mixed.swapaxes(1, 2).reshape(queries.shape))
+        q, k, v = map(split, (self.query.rounded(queries), self.key.rounded(keys), self.value.rounded(values)))
+        if bias is None and q.dtype == jnp.bfloat16 and q.shape[-1] in _FUSED_HEAD_WIDTHS and has_fused_attention():
+            mixed = jax.nn.dot_product_attention(q, k, v, scale=1, implementation="cudnn")
+        else:
+            logits = product("bhqd,bhkd->bhqk", q.swapaxes(1, 2), k.swapaxes(1, 2), self.dtype)
+            weights = jax.nn.softmax(logits if bias is None else logits + bias[:, None])
+            mixed = product("bhqk,bhkd->bhqd", weights, v.swapaxes(1, 2), self.dtype).swapaxes(1, 2)
+        return self.out.rounded(mixed.reshape(queries.shape)).astype(jnp.float32)

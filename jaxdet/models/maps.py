@@ -1,6 +1,7 @@
 """Feature maps between convolutions, held in a narrow type together with what it takes to read them."""
 
 from collections.abc import Sequence
+from functools import reduce
 from typing import NamedTuple
 
 import jax
@@ -8,6 +9,7 @@ import jax.numpy as jnp
 from jax.typing import DTypeLike
 from jaxtyping import Array, Float, Shaped
 
+from jaxdet.hardware import on_cpu
 from jaxdet.models.int8 import TINY, nearest_byte
 
 _SAMPLES_A_SIDE = 7
@@ -39,6 +41,10 @@ def rectify(terms: Sequence[ScaledMap], dtype: DTypeLike) -> ScaledMap:
     def total(stride: int) -> Map:
         return sum((term.widen(stride) for term in terms[1:]), terms[0].widen(stride))
 
+    if not on_cpu():
+        # In the convolution's own type, so that cuDNN does the sum and the ReLU as it writes the result.
+        parts = (part.astype(dtype) for term in terms for part in (term.values, term.offset) if part is not None)
+        return ScaledMap(jax.nn.relu(reduce(jnp.add, parts)))
     if dtype != jnp.int8:
         return ScaledMap(jax.nn.relu(total(1)).astype(dtype))
     stride = max(1, min(min(terms[0].values.shape[1:3]) // _SAMPLES_A_SIDE, _LARGEST_SAMPLE_STRIDE))

@@ -7,12 +7,11 @@ from typing import NamedTuple
 import jax
 import jax.numpy as jnp
 from flax import nnx
-from jax.experimental.xla_metadata import set_xla_metadata
 from jax.typing import DTypeLike
 from jaxtyping import Array, Float
 
 from jaxdet.errors import JaxdetError
-from jaxdet.hardware import fastest_dtype, on_cpu
+from jaxdet.hardware import fastest_dtype, kept_apart
 from jaxdet.models.checkpoint import Weights, read_settings, require
 from jaxdet.models.convolution import load_convolution
 from jaxdet.models.maps import Map, ScaledMap, max_pool, rectify
@@ -20,7 +19,6 @@ from jaxdet.models.pixels import Normalisation, Pictures
 from jaxdet.models.stem import ByteStem, FloatStem
 
 RESNET50 = "microsoft/resnet-50"
-RESNET18 = "timm/resnet18.a1_in1k"
 
 # From transformers' names to timm's.
 RENAMES = {
@@ -68,7 +66,7 @@ _run_block = jax.jit(Block.__call__)
 def run_apart(block: Block, x: ScaledMap) -> ScaledMap:
     """Keep a block out of its neighbours' fusions, or XLA on a CPU sums all earlier shortcuts again in each block."""
     y = _run_block(block, x)
-    return y._replace(values=set_xla_metadata(y.values, inlineable="false")) if on_cpu() else y
+    return y._replace(values=kept_apart(y.values))
 
 
 class ResNet(nnx.Module):

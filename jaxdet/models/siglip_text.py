@@ -1,7 +1,7 @@
 """SigLIP's text tower, with its tokeniser."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -37,9 +37,6 @@ class TextEmbedder:
     tokenizer: Tokenizer
     weights: Weights
     tower: Batched
-    logit_scale: float
-    logit_bias: float
-    """`sigmoid(logit_scale * cosine + logit_bias)` is the model's probability that a text describes an image."""
 
     def tokenise(self, text: str) -> Int[np.ndarray, " tokens"]:
         # The models were trained on lower case, which SigLIP 2's tokeniser does not enforce.
@@ -63,6 +60,4 @@ def load_text_embedder(model: str | Path = SIGLIP, *, dtype: DTypeLike | None = 
     length = tower.positions.shape[1]
     tokenizer.enable_truncation(length)
     tokenizer.enable_padding(length=length, pad_token=padding, pad_id=tokenizer.token_to_id(padding))
-    root = replace(weights, prefix="")
-    scale, bias = np.exp(root["logit_scale"]).item(), root["logit_bias"].item()
-    return TextEmbedder(tokenizer, weights, Batched(TextTower.__call__, tower, batch_size=1), scale, bias)
+    return TextEmbedder(tokenizer, weights, Batched(TextTower.__call__, tower, batch_size=1))

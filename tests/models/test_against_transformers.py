@@ -9,7 +9,7 @@ from jaxdet.models import DETR
 from jaxdet.models.detr import load_detr
 from jaxdet.models.hub import WeightsUnavailable
 from jaxdet.models.pixels import resize
-from jaxdet.models.resnet import RESNET18, RESNET50, load_resnet
+from jaxdet.models.resnet import RESNET50, load_resnet
 from jaxdet.models.siglip import SIGLIP, load_image_tower
 from jaxdet.models.siglip_text import load_text_embedder
 from jaxdet.synthetic import street
@@ -18,6 +18,7 @@ torch = pytest.importorskip("torch")
 transformers = pytest.importorskip("transformers")
 
 TOLERANCE = 1e-3
+RESNET18 = "timm/resnet18.a1_in1k"
 IMAGENET = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 
 
@@ -120,7 +121,6 @@ def test_tiny_siglip(tmp_path):
     assert_close(ours.embedding, theirs.image_embeds)
     assert_close(ours.tokens.reshape(2, 16, -1), theirs.vision_model_output.last_hidden_state)
     assert_close(texts, theirs.text_embeds)
-    assert_close(embed.logit_scale * texts @ np.asarray(ours.embedding).T + embed.logit_bias, theirs.logits_per_text)
 
 
 @pytest.mark.parametrize("model", [SIGLIP, "google/siglip-base-patch16-224"])

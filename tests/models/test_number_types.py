@@ -98,11 +98,6 @@ def test_a_type_is_chosen_only_where_it_is_native(flags, floats, fastest, monkey
     assert (hardware.compute_dtype().name, hardware.fastest_dtype().name) == (floats, fastest)
 
 
-@pytest.fixture
-def as_if_on_a_gpu(monkeypatch):
-    monkeypatch.setattr(jax, "default_backend", lambda: "gpu")
-
-
 def test_the_accelerator_layout_gives_the_same_result(tmp_path, request):
     folder, images = write_detr(tmp_path), pictures(1, 64, 96)
     expected = call(load_detr(folder, dtype="float32"), images).logits
