@@ -18,7 +18,7 @@ from jaxdet.adapt.student.detector import _BestCells
 from jaxdet.adapt.student.network import Network
 from jaxdet.adapt.student.training import Windows, init_student, student_step
 from jaxdet.cli import main
-from jaxdet.formats.student import write_student
+from jaxdet.formats.student import read_student, write_student
 from jaxdet.media.encoding import write_video
 from jaxdet.metrics.detection import ap50
 from jaxdet.synthetic import Scene, street, weak_detections
@@ -124,12 +124,20 @@ def test_a_newer_or_damaged_model_is_refused(tmp_path, change, message):
         jaxdet.detect(clip_file(tmp_path, street(2, (160, 96)).frames), model=model)
 
 
+def test_the_student_in_bytes_agrees_with_floats():
+    student = read_student(STORED)
+    frames = street(2, (160, 96), walkers=3).frames
+    run = jax.jit(lambda stand_ins: student.network.apply({"params": student.params}, frames, frames[::-1], stand_ins))
+    for exact, rounded in zip(run(None), run(student.network.in_bytes(student.params)), strict=True):
+        assert 0 < np.linalg.norm(rounded - exact) < 0.03 * np.linalg.norm(exact)
+
+
 @pytest.mark.parametrize("platform", ["cuda", "tpu"])
-def test_the_student_lowers_for_accelerators(platform):
+def test_the_student_lowers_for_accelerators(platform, as_if_on_a_gpu):
     network, key, pixels = Network(2, 8, (1,)), jax.random.key(0), np.zeros((2, 32, 32, 3), np.uint8)
     state = jax.eval_shape(partial(init_student, network), key)
     batch = Windows(pixels, pixels, np.zeros((2, 3, 4), "f"), np.full((2, 3), -1, np.int32), np.zeros((2, 3), bool))
     export = partial(jax.export.export, platforms=[platform])
     training = export(jax.jit(lambda state: student_step(state, batch, key, network, 10)[0].params))(state)
-    detecting = export(jax.jit(_BestCells(network, 2)))(state.params, pixels[None])
+    detecting = export(jax.jit(_BestCells(network, 2)))((state.params, None), pixels[None])
     assert all("stablehlo.convolution" in exported.mlir_module() for exported in (training, detecting))

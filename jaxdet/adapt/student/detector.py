@@ -14,8 +14,9 @@ from jaxtyping import Float, UInt8
 
 from jaxdet.adapt.camera import shows
 from jaxdet.adapt.crops import Pixels
-from jaxdet.adapt.student.network import OBJECT_SIZE, STRIDE, Network, cell_boxes, network_inputs
+from jaxdet.adapt.student.network import OBJECT_SIZE, STRIDE, Network, cell_boxes
 from jaxdet.boxes import Detections, area, group_rows, suppressors
+from jaxdet.hardware import fastest_dtype, kept_apart
 from jaxdet.models.batching import Batched
 
 _CHEAP_PIXELS, _MOST_PIXELS = 640 * 400, 1152 * 640
@@ -58,8 +59,12 @@ class Student:
     """Slope and intercept from the log-odds of its raw scores to those of a probability."""
 
 
-def _halved(images: Array) -> Array:
-    return (images[:, ::2, ::2] + images[:, 1::2, ::2] + images[:, ::2, 1::2] + images[:, 1::2, 1::2]) / 4
+@jax.jit
+def _halved(images: UInt8[Array, "images height width 3"]) -> Array:
+    count, height, width, _ = images.shape
+    rows = images.reshape(count, height // 2, 2, -1).astype(jnp.uint16)
+    pairs = (rows[:, :, 0] + rows[:, :, 1] + 1).reshape(count, height // 2, width // 2, 2, 3)
+    return ((pairs[..., 0, :] + pairs[..., 1, :]) >> 2).astype(jnp.uint8)
 
 
 @dataclass(frozen=True)
@@ -69,16 +74,16 @@ class _BestCells:
     network: Network
     levels: int
 
-    def __call__(self, params: Any, pairs: UInt8[Array, "images 2 height width 3"]) -> tuple[Array, Array, Array]:
-        pixels, background = pairs[:, 0].astype(jnp.float32), pairs[:, 1].astype(jnp.float32)
+    def __call__(self, model: Any, pairs: UInt8[Array, "images 2 height width 3"]) -> tuple[Array, Array, Array]:
+        (params, stand_ins), pixels, background = model, pairs[:, 0], pairs[:, 1]
         logits, boxes = [], []
         for level in range(self.levels):
             padding = [(0, 0), *((0, -side % STRIDE) for side in pixels.shape[1:3]), (0, 0)]
             pixels, background = map(partial(jnp.pad, pad_width=padding, constant_values=128), (pixels, background))
-            cells: Any = self.network.apply({"params": params}, network_inputs(pixels, background))
+            cells: Any = self.network.apply({"params": params}, pixels, background, stand_ins)
             logits.append(cells.logits.reshape(len(pairs), -1, self.network.classes))
             boxes.append(jax.vmap(cell_boxes)(cells.shape).reshape(len(pairs), -1, 4) * 2**level)
-            pixels, background = _halved(pixels), _halved(background)
+            pixels, background = kept_apart(_halved(pixels)), kept_apart(_halved(background))
         every = jnp.concatenate(logits, 1)
         best, cell = jax.lax.top_k(every.max(-1), min(_MOST_CELLS, every.shape[1]))
         xyxy = jnp.take_along_axis(jnp.concatenate(boxes, 1), cell[..., None], 1)
@@ -93,7 +98,8 @@ def run_student(student: Student, frames: Iterable[Pixels]) -> Iterator[tuple[Pi
         return np.stack([frame, empty if empty is not None and shows(frame, empty) else frame])
 
     frames, again = tee(frames)
-    outputs = Batched(_BestCells(student.network, student.pyramid.levels), student.params)(map(with_background, frames))
+    model = student.params, student.network.in_bytes(student.params) if fastest_dtype() == np.int8 else None
+    outputs = Batched(_BestCells(student.network, student.pyramid.levels), model)(map(with_background, frames))
     for frame, (xyxy, score, label) in zip(again, outputs, strict=True):
         worth = score >= _LOWEST_SCORE
         cells = Detections.from_arrays(0, xyxy[worth], score[worth], np.array(student.class_ids)[label[worth]])

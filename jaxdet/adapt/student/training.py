@@ -8,7 +8,7 @@ import optax
 from jax import Array
 from jaxtyping import Bool, Float, Int, UInt8
 
-from jaxdet.adapt.student.network import OBJECT_SIZE, STRIDE, Cells, Network, cell_centres, network_inputs
+from jaxdet.adapt.student.network import OBJECT_SIZE, STRIDE, Cells, Network, cell_centres
 
 _LEARNING_RATE = 0.02
 _BLIND_SHARE = 0.2
@@ -53,7 +53,7 @@ def _optimizer(steps: Int[Array, ""] | int) -> optax.GradientTransformation:
 
 
 def init_student(network: Network, key: Array) -> StudentState:
-    params = network.init(key, jnp.zeros((1, STRIDE, STRIDE, 6)))["params"]
+    params = network.init(key, *jnp.zeros((2, 1, STRIDE, STRIDE, 3)))["params"]
     return StudentState(params, _optimizer(1).init(params), jnp.zeros((), jnp.int32))
 
 
@@ -65,7 +65,7 @@ def student_step(
     inputs = jax.vmap(_augmented_inputs)(batch.pixels, batch.background, keys)
 
     def loss(params: Any) -> tuple[Array, dict[str, Array]]:
-        cells: Any = network.apply({"params": params}, inputs)
+        cells: Any = network.apply({"params": params}, *inputs)
         centres, boxes, objects = map(jnp.sum, jax.vmap(window_losses)(cells, batch.xyxy, batch.label, batch.sure))
         terms = {"centres": centres / (objects + 1), "boxes": boxes / (objects + 1)}
         return sum(terms.values()), terms  # type: ignore[return-value]
@@ -75,11 +75,11 @@ def student_step(
     return StudentState(optax.apply_updates(state.params, updates), optimizer, state.step + 1), {"loss": total, **terms}
 
 
-def _augmented_inputs(pixels: Array, background: Array, key: Array) -> Array:
+def _augmented_inputs(pixels: Array, background: Array, key: Array) -> tuple[Array, Array]:
     blind_key, gain_key, tint_key = jax.random.split(key, 3)
     background = jnp.where(jax.random.bernoulli(blind_key, _BLIND_SHARE), pixels, background)
     gain = jnp.exp(_COLOUR_JITTER * (jax.random.normal(gain_key) + 0.3 * jax.random.normal(tint_key, (1, 1, 3))))
-    return network_inputs(pixels * gain, background * gain)
+    return pixels * gain, background * gain
 
 
 def window_losses(
