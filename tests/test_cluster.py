@@ -1,5 +1,6 @@
 import os
 import shutil
+import sys
 from pathlib import Path
 
 import colour_world
@@ -69,3 +70,9 @@ def test_a_folder_is_adapted_past_an_unreadable_video(videos, tmp_path, capsys):
 def test_adapt_on_a_cluster_equals_adapt_alone(cluster, videos, tmp_path):
     shared = adapt_all(videos, tmp_path / "shared", "--ray", cluster[0])
     assert len(shared) == 2 and shared == adapt_all(videos, tmp_path / "alone")
+
+
+def test_ray_is_never_asked_to_start_a_cluster_of_its_own(videos, tmp_path, capsys, monkeypatch):
+    monkeypatch.setitem(sys.modules, "ray", None)
+    assert adapt_all(videos, tmp_path / "out", "--ray", "local") == {}
+    assert "joins a running cluster" in capsys.readouterr().err

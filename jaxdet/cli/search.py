@@ -31,7 +31,9 @@ def run(
         json: Print a list of {file, start, end, score}.
     """
     text = " ".join(words) if words else None
-    hits = jaxdet.search(index, text, like=like, concept=concept, then=then, within=within, has=has, top=top)
+    hits = jaxdet.search(
+        index, text, like=like, concept=concept, then=then, within=within, has=has, top=top, keep_open=False
+    )
     if json:
         say(dumps([{"file": hit.file, "start": hit.start, "end": hit.end, "score": hit.score} for hit in hits]))
     elif not hits:

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property, lru_cache
 from pathlib import Path
 
+import jax
 import numpy as np
 from jaxtyping import Float, UInt8
 
@@ -15,10 +16,14 @@ from jaxdet.index.queries import Vocabulary, example_scorer, words_scorer
 from jaxdet.index.rescoring import REACH, kinship
 from jaxdet.index.scoring import Scorer, score_block, stack
 from jaxdet.jobs.index_models import load_describer, load_embedder
+from jaxdet.parallel import side_by_side
 from jaxdet.store.lessons import read_vocabulary
+from jaxdet.store.manifest import MANIFEST, read_manifest
 from jaxdet.store.shots import Shots
 
 _BLOCK_ROWS = 4096
+_RESIDENT_BLOCKS = 256  # About a million shots, and 4 GB for a search by words.
+_THREADS = 2  # One reads a block while the other scores one.
 _CONCEPTS_A_PASS = 64
 _TYPICAL_SAMPLE = 2048
 _TYPICAL_DOUBT = 50  # In shots. The mean of a few is not yet what is typical.
@@ -31,7 +36,8 @@ class Scanner:
         self.index, self.shots = index, Shots(index)
         self.catalogue = self.shots.catalogue
         self._blocks = np.split(np.arange(len(self.shots)), range(_BLOCK_ROWS, len(self.shots), _BLOCK_ROWS))
-        self._vectors = lru_cache(None if resident else 0)(self._read_vectors)
+        self._kept: dict[tuple[str, int], Vectors] = {}
+        self._blocks_kept = _RESIDENT_BLOCKS if resident else 0
 
     def require_shots(self) -> None:
         if not len(self.shots):
@@ -76,8 +82,13 @@ class Scanner:
     def _column(self, column: str, rows: np.ndarray) -> np.ndarray:
         return self.shots.features([column], rows)[column]
 
-    def _read_vectors(self, column: str, block: int) -> Vectors:
-        return features.to_device(column, self._column(column, self._blocks[block]))
+    def _vectors(self, column: str, block: int) -> Vectors:
+        if (column, block) in self._kept:
+            return self._kept[column, block]
+        vectors = features.to_device(column, self._column(column, self._blocks[block]))
+        if block < self._blocks_kept:
+            self._kept[column, block] = vectors
+        return vectors
 
     @cached_property
     def _typical(self) -> Float[np.ndarray, " width"]:
@@ -90,17 +101,21 @@ class Scanner:
 
     @cached_property
     def _links(self) -> Float[np.ndarray, "6 shots"]:
-        parts = []
-        for block in self._blocks:
+        def within(block: np.ndarray) -> np.ndarray:
             rows = np.arange(block[0], min(block[-1] + 1 + REACH, len(self.shots)))
-            parts.append(kinship(features.unit(self._column(IMAGE, rows)), self.catalogue.video[rows])[:, : len(block)])
-        return np.concatenate(parts, axis=1)
+            return kinship(features.unit(self._column(IMAGE, rows)), self.catalogue.video[rows])[:, : len(block)]
+
+        return np.concatenate(list(side_by_side(within, self._blocks, _THREADS)), axis=1)
 
     def scores(self, scorer: Scorer) -> Float[np.ndarray, "scores shots"]:
         scores = np.empty((len(scorer.bias), len(self.shots)), np.float32)
-        for number, rows in enumerate(self._blocks):
-            block = {column: self._vectors(column, number) for column in scorer.columns}
-            scores[:, rows[0] : rows[-1] + 1] = np.asarray(score_block(scorer, block))[:, : len(rows)]
+        columns, on_device = scorer.columns, jax.device_put(scorer)
+
+        def score(number: int) -> np.ndarray:
+            return np.asarray(score_block(on_device, {column: self._vectors(column, number) for column in columns}))
+
+        for rows, part in zip(self._blocks, side_by_side(score, range(len(self._blocks)), _THREADS), strict=True):
+            scores[:, rows[0] : rows[-1] + 1] = part[:, : len(rows)]
         return scores
 
     def concept_scores(self, concepts: Sequence[Concept]) -> Iterator[Float[np.ndarray, " shots"]]:
@@ -110,3 +125,16 @@ class Scanner:
             scores = np.split(self.scores(stack([concept.scorer for concept in group])), ends[:-1])
             for concept, own in zip(group, scores, strict=True):
                 yield concept.finish(own, self.catalogue.video, self._links)
+
+
+def resident_scanner(index: Path) -> Scanner:
+    """The last index that was asked for stays in memory until it changes."""
+    manifest = read_manifest(index)
+    # An index that was deleted and made again can have an equal manifest.
+    written = (index / MANIFEST).stat()
+    return _last_scanner(index, (index.resolve(), manifest, written.st_ino, written.st_ctime_ns))
+
+
+@lru_cache(1)
+def _last_scanner(index: Path, state: object) -> Scanner:
+    return Scanner(index, resident=True)

@@ -14,7 +14,7 @@ from jaxdet.index.labels import NEGATIVE, LabelBook
 from jaxdet.index.queries import matching_box
 from jaxdet.index.scoring import Scorer, stack
 from jaxdet.index.selection import Scores, best_rows, follow, meets
-from jaxdet.jobs.scanning import Scanner
+from jaxdet.jobs.scanning import Scanner, resident_scanner
 from jaxdet.jobs.teaching import current_concepts, find_concept
 from jaxdet.media.images import read_image
 from jaxdet.store.lessons import read_marks
@@ -58,6 +58,7 @@ def search(
     within: float = 10.0,
     has: Sequence[str] = (),
     top: int = 10,
+    keep_open: bool = True,
 ) -> list[Hit]:
     """The best shots, best first.
 
@@ -70,8 +71,9 @@ def search(
         within: The most seconds between the end of the first shot and the start of the second.
         has: Conditions on the detector's counts, such as `dog`, `person>=2` or `car=0`.
         top: The number of results.
+        keep_open: Keep what was read in memory, for the next search of the same index.
     """
-    scanner = Scanner(Path(index))
+    scanner = resident_scanner(Path(index)) if keep_open else Scanner(Path(index))
     scanner.require_shots()
     has = [has] if isinstance(has, str) else has
     if sum(given is not None for given in (words, like, concept)) not in (1, 0 if has else 1):

@@ -11,12 +11,12 @@ from jaxdet.errors import JaxdetError
 from jaxdet.index.concepts import Concept
 from jaxdet.index.labels import NEGATIVE, POSITIVE, Label, LabelBook
 from jaxdet.index.selection import worth_marking
-from jaxdet.jobs.scanning import Scanner
+from jaxdet.jobs.scanning import resident_scanner
 from jaxdet.jobs.search import Query, answer, hits, top_rows
 from jaxdet.jobs.teaching import current_concepts, read_book, reteach, spelled_as_known, teach
 from jaxdet.media.images import read_image
 from jaxdet.store import lessons
-from jaxdet.store.manifest import locked, read_manifest
+from jaxdet.store.manifest import locked
 
 OFFERS = 6
 _IMAGES_KEPT = 32
@@ -28,7 +28,7 @@ class Session:
     """Use it from one thread at a time."""
 
     def __init__(self, index: Path) -> None:
-        self.scanner = Scanner(index, resident=True)
+        self.scanner = resident_scanner(index)
         self.book = LabelBook()
         self.concepts: dict[str, Concept] = {}
         self.images: dict[str, dict[str, np.ndarray]] = {}
@@ -40,8 +40,7 @@ class Session:
         return [path.exists() and (path.stat().st_ino, path.stat().st_mtime_ns) for path in paths]
 
     def refresh(self) -> None:
-        if read_manifest(self.scanner.index) != self.scanner.shots.manifest:
-            self.scanner = Scanner(self.scanner.index, resident=True)
+        self.scanner = resident_scanner(self.scanner.index)
         if (stamp := self._stamp()) != self._seen:
             self.book, self.concepts, self._seen = read_book(self.scanner), current_concepts(self.scanner), stamp
 

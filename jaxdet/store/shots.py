@@ -80,8 +80,8 @@ class Shots:
 
     def features(self, columns: Sequence[str], rows: Rows) -> dict[str, np.ndarray]:
         """A matrix for each column, with a line for each of `rows`."""
-        table = self._take(columns, rows)
-        return {name: table[name].combine_chunks().flatten().to_numpy().reshape(len(rows), -1) for name in columns}
+        table = self._take(columns, rows).combine_chunks()
+        return {name: table[name].chunk(0).flatten().to_numpy().reshape(len(rows), -1) for name in columns}
 
     def thumbnail(self, row: int) -> bytes:
         """A JPEG."""

@@ -95,6 +95,34 @@ def test_a_linked_disk_that_is_not_mounted_keeps_its_shots(index, footage, tmp_p
     assert (report.removed, len(report.problems), len(files(index))) == (0, 1, 18)
 
 
+def test_a_mount_point_left_empty_keeps_its_shots_until_the_disk_is_back(index, footage, tmp_path):
+    (footage / "stills").rename(tmp_path / "disk")
+    (footage / "stills").mkdir()
+    for _ in range(2):
+        report = jaxdet.build_index(footage, index)
+        assert (report.removed, len(files(index))) == (0, 18) and "not to be mounted" in report.problems[0]
+    (footage / "stills").rmdir()
+    (tmp_path / "disk").rename(footage / "stills")
+    assert jaxdet.build_index(footage, index).unchanged == 18
+
+
+def test_a_folder_whose_files_were_deleted_loses_its_shots(index, footage):
+    deleted = [path.unlink() for path in list((footage / "stills").iterdir())]
+    report = jaxdet.build_index(footage, index)
+    assert (report.removed, report.problems) == (len(deleted), [])
+
+
+def test_a_mount_point_that_vanishes_with_its_disk_keeps_its_shots(index, footage, tmp_path, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr("os.path.ismount", lambda path: path == footage / "stills")
+        jaxdet.build_index(footage, index)
+    (footage / "stills").rename(tmp_path / "unplugged")
+    assert jaxdet.build_index(footage, index).removed == 0
+    (footage / "stills").mkdir()
+    (footage / "stills" / "gone.txt").touch()
+    assert jaxdet.build_index(footage, index).removed == len(list((tmp_path / "unplugged").iterdir()))
+
+
 def test_an_index_works_after_a_move(index, footage, tmp_path):
     before = jaxdet.search(index, "red")
     (moved := tmp_path / "é #1?%20'").mkdir()
@@ -186,3 +214,18 @@ def test_a_mistyped_model_leaves_no_index(tmp_path):
     with pytest.raises(JaxdetError):
         jaxdet.build_index(tmp_path / "in", tmp_path / "index", backbone=str(tmp_path / "in"))
     assert not (tmp_path / "index").exists()
+
+
+def test_a_search_that_keeps_its_index_open_follows_changes(index, footage):
+    def found():
+        return {hit.file for hit in jaxdet.search(index, "red", top=100)}
+
+    assert jaxdet.search(index, "red") == jaxdet.search(index, "red", keep_open=False)
+    for gone in ("stills/red0.png", "stills/red1.png", "stills/blue0.png"):
+        before = found()
+        (footage / gone).unlink()
+        # The last two indexes are made afresh, and have equal manifests.
+        if gone != "stills/red0.png":
+            shutil.rmtree(index)
+        jaxdet.build_index(footage, index)
+        assert before - found() == {gone}
