@@ -127,6 +127,11 @@ def class_key(name: str) -> str:
     return unicodedata.normalize("NFKC", name).strip().casefold()
 
 
+def typed_class(name: str) -> str:
+    """As `class_key`, for a name that a person types: `traffic_light` and `Traffic-Light` are `traffic light`."""
+    return " ".join(class_key(name).replace("_", " ").replace("-", " ").split())
+
+
 def group_rows(keys: Int[np.ndarray, " boxes"]) -> Iterator[tuple[int, Int[np.ndarray, " group"]]]:
     """Each distinct key in rising order, with the rows that have it in their own order."""
     order = np.argsort(keys, kind="stable")

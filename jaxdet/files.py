@@ -32,14 +32,18 @@ def scratch_beside(path: Path) -> Iterator[Path]:
 @contextmanager
 def atomic_path(path: Path) -> Iterator[Path]:
     """Yield a scratch path to write. It becomes `path` only if the block finishes."""
-    if path.is_dir():
-        raise JaxdetError(f"{path}: is a folder, but a file is to be written there")
+    refuse_folder(path)
     with scratch_beside(path) as folder:
         scratch = folder / f"unfinished{path.suffix}"
         yield scratch
         with scratch.open("rb+") as file:
             os.fsync(file.fileno())
         scratch.replace(path)
+
+
+def refuse_folder(path: Path) -> None:
+    if path.is_dir():
+        raise JaxdetError(f"{path}: is a folder, but a file is to be written there")
 
 
 def refuse_overwrite(outputs: Iterable[Path], inputs: Iterable[Path | None]) -> None:

@@ -25,13 +25,15 @@ def read(request: Request, document: Any) -> BoxFile:
     )
     frame_of = {image_key(key): frame for frame, key in found.image_ids.items()}
     known = frame_of.keys() | {image_key(image["id"]) for image in ([] if bare else document.get("images") or [])}
-    positions, frames = [], []
-    for position, annotation in enumerate(everything):
-        if (key := image_key(annotation["image_id"])) in frame_of:
-            positions.append(position)
-            frames.append(frame_of[key])
-        elif key not in known and not request.options.sequence:
-            raise JaxdetError(f"{request.path}, annotation {position + 1}: image_id {key[:40]} is not among the images")
+    ids = [annotation["image_id"] for annotation in everything]
+    keys = {image_id: image_key(image_id) for image_id in dict.fromkeys(ids)}
+    for image_id, key in keys.items():
+        if key not in known and not request.options.sequence:
+            place = f"{request.path}, annotation {ids.index(image_id) + 1}"
+            raise JaxdetError(f"{place}: image_id {key[:40]} is not among the images")
+    chosen = {image_id: frame_of[key] for image_id, key in keys.items() if key in frame_of}
+    positions = [position for position, image_id in enumerate(ids) if image_id in chosen]
+    frames = [chosen[image_id] for image_id in ids if image_id in chosen]
     annotations = [everything[position] for position in positions]
 
     def where(row: int) -> str:

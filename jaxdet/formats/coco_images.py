@@ -84,7 +84,8 @@ def listed_images(request: Request, document: dict[str, Any]) -> BoxFile:
 
 def result_images(request: Request, results: list[dict[str, Any]]) -> BoxFile:
     """The frames of a bare list: by our key, else by the reference's ids, else by reading ids as image names."""
-    items = list({image_key(item["image_id"]): item for item in results}.values())
+    by_id = {item["image_id"]: item for item in results}
+    items = list({image_key(image_id): item for image_id, item in by_id.items()}.values())
     ids, reference = [item["image_id"] for item in items], request.reference
     if (frames := _stated(request, items, FRAME_KEY)) is not None:
         numbering = request.numbering(0)

@@ -53,6 +53,8 @@ def optional_scores(values: Sequence[object], where: Where) -> Float[np.ndarray,
 
 
 def to_flags(values: Sequence[object]) -> np.ndarray:
+    if not any(values):
+        return np.zeros(len(values), bool)
     return np.array(
         [bool(value) and str(value).strip().lower() in ("1", "1.0", "true", "yes") for value in values], bool
     )

@@ -94,7 +94,8 @@ def read_xml(path: Path) -> ElementTree.Element:
 
 def xml_bytes(root: ElementTree.Element) -> bytes:
     ElementTree.indent(root)
-    return ElementTree.tostring(root, "utf-8", xml_declaration=True) + b"\n"
+    # ElementTree is twice as slow when it does the encoding itself.
+    return f"<?xml version='1.0' encoding='utf-8'?>\n{ElementTree.tostring(root, 'unicode')}\n".encode()
 
 
 def to_xml_text(name: str) -> str:

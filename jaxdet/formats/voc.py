@@ -42,9 +42,8 @@ def read(request: Request, files: list[Path]) -> BoxFile:
     def where(row: int) -> str:
         return "{}, object {}".format(*places[row])
 
-    corners = np.transpose(
-        [to_numbers([item.findtext(f"bndbox/{tag}") for item in items], where, tag) for tag in _CORNERS]
-    )
+    bounds = [next(iter(item.findall("bndbox")), Element("bndbox")) for item in items]
+    corners = np.transpose([to_numbers([box.findtext(tag) for box in bounds], where, tag) for tag in _CORNERS])
     score = optional_scores([item.findtext(_tag(item, _SCORE_TAGS)) for item in items], where)
     class_id, class_names = number_classes([from_xml_text(item.findtext("name", "")) for item in items])
     track_id = to_numbers([item.findtext(_tag(item, _TRACK_TAGS)) for item in items], where, "the id", ABSENT)

@@ -8,6 +8,7 @@ from difflib import get_close_matches
 import numpy as np
 from jaxtyping import Bool, Float, Int, UInt8
 
+from jaxdet.boxes import typed_class
 from jaxdet.errors import JaxdetError
 from jaxdet.index.catalogue import Catalogue, Rows
 from jaxdet.index.labels import NEGATIVE, POSITIVE, UNLABELLED
@@ -30,20 +31,16 @@ def meets(
     conditions: Iterable[str], classes: Sequence[str], counts: UInt8[np.ndarray, "shots classes"]
 ) -> tuple[Bool[np.ndarray, " shots"], list[int]]:
     """The shots that meet all of, say, `person>=2`, `dog` and `car=0`; and the classes that were named."""
-    keys, mask, named = [_plain(name) for name in classes], np.ones(len(counts), bool), []
+    keys, mask, named = [typed_class(name) for name in classes], np.ones(len(counts), bool), []
     for condition in (part.strip() for given in conditions for part in given.split(",") if part.strip()):
         if not (found := _CONDITION.fullmatch(condition)):
             raise JaxdetError(f"cannot read the filter {condition!r}; write it like dog, person>=2 or car=0")
-        if (name := _plain(found[1])) not in keys:
+        if (name := typed_class(found[1])) not in keys:
             near = get_close_matches(name, keys, cutoff=0.6) or keys
             raise JaxdetError(f"the detector has no class {found[1].strip()!r}; it has {', '.join(near)}")
         named.append(keys.index(name))
         mask &= _COMPARISONS[found[2] or ">="](counts[:, named[-1]], int(found[3] or 1))
     return mask, named
-
-
-def _plain(name: str) -> str:
-    return " ".join(name.casefold().replace("_", " ").split())
 
 
 def follow(

@@ -17,7 +17,7 @@ from jaxdet.adapt.pipeline import adapt
 from jaxdet.adapt.settings import AdaptSettings, PaperSettings
 from jaxdet.boxes import Detections
 from jaxdet.errors import JaxdetError
-from jaxdet.files import atomic_path, refuse_overwrite
+from jaxdet.files import atomic_path, refuse_folder, refuse_overwrite
 from jaxdet.folders import others_files, write_folder
 from jaxdet.formats import BoxFile, ReadOptions, output_path, read_boxes, write_boxes
 from jaxdet.formats.columns import check_boxes
@@ -149,10 +149,10 @@ def _check_outputs(outputs: list[Path], inputs: list[Path]) -> None:
     """Everything that can fail about the outputs fails before the work."""
     refuse_overwrite(outputs, inputs)
     for path in outputs:
-        if not path.suffix:
+        if path.suffix:
+            refuse_folder(path)
+        else:
             others_files(path)
-        elif path.is_dir():
-            raise JaxdetError(f"{path}: is a folder, but a file is to be written there")
     outputs[0].parent.mkdir(parents=True, exist_ok=True)
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from jaxdet.boxes import Detections
 from jaxdet.errors import JaxdetError
-from jaxdet.files import refuse_overwrite
+from jaxdet.files import refuse_folder, refuse_overwrite
 from jaxdet.formats import format_of, write_boxes
 from jaxdet.formats.student import DESCRIPTION, find_student, read_student
 from jaxdet.jobs.adapted_model import student_detector, with_own_classes
@@ -88,8 +88,7 @@ def _check_output(out: Path, video: Video, model: Path) -> None:
         ],
     )
     format_of(out)
-    if out.is_dir():
-        raise JaxdetError(f"{out}: is a folder, but a file is to be written there")
+    refuse_folder(out)
     out.parent.mkdir(parents=True, exist_ok=True)
 
 

@@ -4,7 +4,7 @@ Truth is a `Detections` record whose optional `extra["ignore"]` marks objects th
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 from jaxtyping import Bool, Float, Int
@@ -55,20 +55,23 @@ class _Contest:
         if self.ignored.all():
             raise JaxdetError("the truth has no objects to find, so AP is undefined")
         self.order = np.argsort(-detections.score, kind="stable")
-        self.ranked = replace(detections, extra={})[self.order]
-        self.classes, true_classes = common_classes(self.ranked, truth)
-        class_count = max(self.classes.max(initial=0), true_classes.max()) + 1
+        classes, true_classes = common_classes(detections, truth)
+        class_count = max(classes.max(initial=0), true_classes.max()) + 1
         self.totals = np.bincount(true_classes[~self.ignored], minlength=class_count)
-        self.groups = self.ranked.frame * class_count + self.classes
-        self.pairs = overlapping_pairs(
-            self.ranked.xyxy, self.groups, truth.xyxy, truth.frame * class_count + true_classes
-        )
+        self.score, self.frame, self.classes = (x[self.order] for x in (detections.score, detections.frame, classes))
+        # Matching goes group by group. `place` leads from there back to the order of scores.
+        groups = self.frame * class_count + self.classes
+        grouped = np.argsort(groups, kind="stable")
+        self.place = np.empty_like(grouped)
+        self.place[grouped] = np.arange(len(grouped))
+        self.groups, self.xyxy = groups[grouped], detections.xyxy[self.order[grouped]]
+        self.pairs = overlapping_pairs(self.xyxy, self.groups, truth.xyxy, truth.frame * class_count + true_classes)
 
     def outcomes(self) -> Int[np.ndarray, " boxes"]:
         overlap, skip = self.pairs.shared / (self.pairs.union + 1e-9), self.ignored[self.pairs.target]
         hits = greedy_hits(self.pairs.where(~skip), overlap[~skip], self.groups, np.array([LOWEST_IOU]))[:, 0]
         excused = best_overlap(self.pairs.box[skip], overlap[skip], len(hits)) >= LOWEST_IOU
-        return np.select([hits, excused], [HIT, IGNORED], FALSE_ALARM)
+        return np.select([hits, excused], [HIT, IGNORED], FALSE_ALARM)[self.place]
 
     def mean_ap(self, outcome: np.ndarray, classes: np.ndarray, summary: Callable[[np.ndarray, int], float]) -> float:
         hits, classes = outcome[outcome != IGNORED] == HIT, classes[outcome != IGNORED]
@@ -82,10 +85,10 @@ class _Contest:
         pairs = self.pairs.where(~capped[self.pairs.box])
         plain, crowd = pairs.where(~self.ignored[pairs.target]), pairs.where(self.ignored[pairs.target])
         hits = greedy_hits(plain, plain.shared / plain.union, self.groups, COCO_THRESHOLDS, last_wins_ties=True)
-        covered = best_overlap(crowd.box, crowd.shared / area(self.ranked.xyxy[crowd.box]), len(hits))
+        covered = best_overlap(crowd.box, crowd.shared / area(self.xyxy[crowd.box]), len(hits))
         covered[capped] = 1
-        order = np.lexsort((self.ranked.frame, -self.ranked.score))
-        hits, covered, classes = hits[order].T, covered[order], self.classes[order]
+        order = np.lexsort((self.frame, -self.score))
+        hits, covered, classes = hits[self.place[order]].T, covered[self.place[order]], self.classes[order]
         return [
             self.mean_ap(np.select([hit, covered >= level], [HIT, IGNORED], FALSE_ALARM), classes, _coco_mean)
             for hit, level in zip(hits, COCO_THRESHOLDS, strict=True)
@@ -137,7 +140,7 @@ def evaluate_detections(detections: Detections, truth: Detections) -> DetectionS
     """Every figure. F1 and the ceiling put all classes in one ranking."""
     contest = _Contest(detections, truth)
     outcome, objects = contest.outcomes(), int(contest.totals.sum())
-    voc, coco = voc_outcomes(contest.pairs, contest.ignored, len(detections)), contest.coco_aps()
+    voc, coco = voc_outcomes(contest.pairs, contest.ignored, len(detections))[contest.place], contest.coco_aps()
     found = np.append(0, outcome[outcome != IGNORED].cumsum())
     f1 = 200 * found / (np.arange(len(found)) + objects)
     return DetectionScores(
@@ -147,7 +150,7 @@ def evaluate_detections(detections: Detections, truth: Detections) -> DetectionS
         coco_ap=float(np.mean(coco)),
         coco_ap50=coco[0],
         best_f1=float(f1.max()),
-        f1_at_half=float(f1[(contest.ranked.score[outcome != IGNORED] >= 0.5).sum()]),
+        f1_at_half=float(f1[(contest.score[outcome != IGNORED] >= 0.5).sum()]),
         ceiling=float(100 * found[-1] / objects),
         boxes=len(detections),
         objects=objects,

@@ -1,4 +1,7 @@
-"""Matching ranked boxes to true objects, for all frames at once."""
+"""Matching boxes to true objects, for all frames at once.
+
+A group is one class in one frame. Boxes come group by group, best first, so that memory is read in order.
+"""
 
 from typing import NamedTuple
 
@@ -26,10 +29,14 @@ class Pairs(NamedTuple):
 
 def position_in_group(groups: Int[np.ndarray, " rows"]) -> Int[np.ndarray, " rows"]:
     """For each row, how many earlier rows are in its group."""
-    order = np.argsort(groups, kind="stable")
-    position = np.empty_like(order)
-    position[order] = np.arange(len(order)) - np.searchsorted(groups[order], groups[order])
-    return position
+    return np.arange(len(groups)) - np.searchsorted(groups, groups)
+
+
+def _by_preference(box: np.ndarray, overlap: np.ndarray, tie_breaker: np.ndarray) -> Int[np.ndarray, " pairs"]:
+    """An order of pairs in which each box's best comes first. Most boxes have one pair, which needs no sorting."""
+    order, several = np.arange(len(box)), np.flatnonzero(np.bincount(box)[box] > 1)
+    order[several] = several[np.lexsort((tie_breaker[several], -overlap[several], box[several]))]
+    return order
 
 
 def overlapping_pairs(
@@ -73,9 +80,10 @@ def greedy_hits(
     pairs, overlap = pairs.where(overlap >= thresholds.min()), overlap[overlap >= thresholds.min()]
     if not len(overlap):
         return hits
-    contenders, contender = np.unique(pairs.box, return_inverse=True)
-    turn = position_in_group(groups[contenders])[contender]
-    order = np.lexsort((-pairs.target if last_wins_ties else pairs.target, -overlap, pairs.box, turn))
+    opens = np.diff(pairs.box, prepend=-1) != 0
+    turn = position_in_group(groups[pairs.box[opens]])[opens.cumsum() - 1]
+    order = _by_preference(pairs.box, overlap, -pairs.target if last_wins_ties else pairs.target)
+    order = order[np.argsort(turn.astype(np.min_scalar_type(turn.max())), kind="stable")]
     free = np.ones((pairs.target.max() + 1, len(thresholds)), bool)
     for rows in np.split(order, np.flatnonzero(np.diff(turn[order])) + 1):
         choice, level = np.nonzero((free[pairs.target[rows]] & (overlap[rows, None] >= thresholds)).T)[::-1]
@@ -95,7 +103,7 @@ def best_overlap(box: Int[np.ndarray, " pairs"], overlap: Float[np.ndarray, " pa
 def voc_outcomes(pairs: Pairs, ignored: Bool[np.ndarray, " objects"], boxes: int) -> Int[np.ndarray, " boxes"]:
     """A box claims the object that it overlaps most, even if that is taken, and is then a false alarm."""
     pairs = pairs.where(pairs.shared / pairs.union > LOWEST_IOU)
-    pairs = pairs.where(np.lexsort((pairs.target, -pairs.shared / pairs.union, pairs.box)))
+    pairs = pairs.where(_by_preference(pairs.box, pairs.shared / pairs.union, pairs.target))
     claims = pairs.where(np.diff(pairs.box, prepend=-1) != 0)
     outcome = np.full(boxes, FALSE_ALARM)
     outcome[claims.box[np.unique(claims.target, return_index=True)[1]]] = HIT

@@ -9,6 +9,7 @@ import jax
 import numpy as np
 from jaxtyping import Array, Float
 
+from jaxdet.boxes import typed_class
 from jaxdet.errors import JaxdetError
 from jaxdet.models.batching import Batched
 from jaxdet.models.detr import Detr
@@ -37,8 +38,8 @@ class Detector:
 
     def class_ids(self, names: Iterable[str]) -> list[int]:
         """The ids of these names, whatever their case or separators. No names means every class."""
-        wanted = [_plain(name) for given in names for name in given.split(",") if name.strip()]
-        known = {index: _plain(name) for index, name in self.class_names.items()}
+        wanted = [typed_class(name) for given in names for name in given.split(",") if name.strip()]
+        known = {index: typed_class(name) for index, name in self.class_names.items()}
         for name in wanted:
             if name not in known.values():
                 near = [other for other in known.values() if name in other.split()]
@@ -48,10 +49,6 @@ class Detector:
                 )
                 raise JaxdetError(f"the detector has no class {name!r}; {hint}")
         return [index for index, name in known.items() if name in wanted or not wanted]
-
-
-def _plain(name: str) -> str:
-    return " ".join(name.casefold().replace("_", " ").replace("-", " ").split())
 
 
 def detr_input_size(height: float, width: float) -> tuple[int, int]:

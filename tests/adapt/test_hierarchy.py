@@ -96,8 +96,7 @@ def test_the_step_composes_under_vmap_and_scan():
 
 
 @pytest.mark.parametrize("platform", ["cuda", "tpu"])
-def test_accelerators_get_one_batched_convolution(platform, monkeypatch):
-    monkeypatch.setattr(hierarchy, "on_cpu", lambda: False)
+def test_accelerators_get_one_batched_convolution(platform, as_if_on_a_gpu):
     batch, key = stripes(), jax.random.key(0)
     state = init_training(batch.maps, key, SMALL)
     level = hierarchy.finish_level(state, SMALL.patch, batch.maps)
@@ -105,6 +104,13 @@ def test_accelerators_get_one_batched_convolution(platform, monkeypatch):
     module = export(jax.jit(lambda maps: hierarchy.apply_level.__wrapped__(level, maps)))(batch.maps).mlir_module()
     assert module.count("stablehlo.convolution") == 1 and "stablehlo.while" not in module
     assert export(jax.jit(lambda: train_step(state, batch, key, SMALL)[1]))().platforms == (platform,)
+
+    def describe(maps):
+        pooled = hierarchy.pooled_maps([level], maps)
+        return hierarchy.join_levels(pooled), hierarchy.classifier_margins([level], pooled)
+
+    for kernel, given in ((describe, batch.maps), (hog, np.zeros((2, 16, 16, 3), np.uint8))):
+        assert export(jax.jit(kernel))(given).platforms == (platform,)
 
 
 def test_hog_finds_an_edges_orientation():
