@@ -7,19 +7,19 @@ process, which is what the Python functions cost once their models are loaded an
 """
 
 import os
-import shutil
 import subprocess
 import sys
-from itertools import count, cycle, islice
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import NamedTuple, get_args
 
-import numpy as np
 import tyro
+from inputs import file_name, write_box_files, write_footage, write_index
 
-from jaxdet import Detections, write_boxes
-from jaxdet.media.encoding import write_video
-from jaxdet.synthetic import street, weak_detections
+import jaxdet
+from jaxdet.formats.options import Format
 
 # The kernel's own high-water mark, because `ru_maxrss` is inherited from the parent.
 RUN = """
@@ -38,36 +38,59 @@ first = run(start)
 peak = next(int(line.split()[1]) / 1024 for line in open("/proc/self/status") if line.startswith("VmHWM"))
 print(first, peak, *(run(time.perf_counter()) for _ in range(calls - 1)))
 """
-VGA, FULL_HD, ULTRA_HD, FPS = (640, 480), (1920, 1080), (3840, 2160), 25
+VGA, FULL_HD, ULTRA_HD = (640, 480), (1920, 1080), (3840, 2160)
+
+
+class Case(NamedTuple):
+    command: str
+    write_input: Callable[[Path, int], None] | None = None
+    small: int = 0
+    """The size of the small input, in whatever `write_input` counts."""
+
+
+def footage(size: tuple[int, int], walkers: int = 6) -> Callable[[Path, int], None]:
+    return partial(write_footage, size=size, walkers=walkers)
+
+
+def short_files(folder: Path, files: int) -> None:
+    write_footage(folder, 10, VGA, files=files)
+
+
+def learned_index(folder: Path, shots: int) -> None:
+    write_index(folder, shots)
+    jaxdet.learn(folder / "index", folder / "labels.csv")
+
+
+def evaluating(format: Format) -> Case:
+    command = f"evaluate {file_name('boxes', format)} {file_name('truth', format)}"
+    return Case(command, partial(write_box_files, format=format), 100_000)
+
+
+def converting(format: Format) -> Case:
+    name = file_name("boxes", format)
+    return Case(f"convert {name} --format {format} --out out/{name}", partial(write_box_files, format=format), 10_000)
+
+
 ADAPT = "adapt footage/0.mp4 --detections boxes.txt --out out"
 DETECT = "detect footage/0.mp4 --out out/boxes.csv"
-# A command, and its small input: frames a file, their size, figures in view, and files.
 CASES = {
-    "help": ("--help", 1, VGA, 1, 1),
-    "adapt": (ADAPT, 100, VGA, 6, 1),
-    "adapt-crowd": (ADAPT, 30, FULL_HD, 100, 1),
-    "adapt-4k": (ADAPT, 10, ULTRA_HD, 6, 1),
-    "detect": (DETECT, 20, VGA, 6, 1),
-    "detect-4k": (DETECT, 5, ULTRA_HD, 6, 1),
-    "index": ("index footage --out out", 750, VGA, 6, 1),
-    "index-files": ("index footage --out out", 10, VGA, 6, 10),
-    "shots": ("shots footage/0.mp4 --out out/shots.csv", 50, FULL_HD, 6, 1),
-    "render": ("render footage/0.mp4 boxes.txt --out out/drawn.mp4", 25, FULL_HD, 6, 1),
-    "convert": ("convert boxes.txt --out out/boxes.json", 100, VGA, 100, 1),
+    "help": Case("--help"),
+    "demo": Case("demo --out out"),
+    "adapt": Case(ADAPT, footage(VGA), 100),
+    "adapt-crowd": Case(ADAPT, footage(FULL_HD, walkers=100), 30),
+    "adapt-4k": Case(ADAPT, footage(ULTRA_HD), 10),
+    "detect": Case(DETECT, footage(VGA), 20),
+    "detect-4k": Case(DETECT, footage(ULTRA_HD), 5),
+    "index": Case("index footage --out out", footage(VGA), 750),
+    "index-files": Case("index footage --out out", short_files, 10),
+    "learn": Case("learn index --labels labels.csv", write_index, 5000),
+    "rank": Case("rank index --out out/ranks.csv", learned_index, 5000),
+    "search": Case("search index dog", write_index, 5000),
+    "shots": Case("shots footage/0.mp4 --out out/shots.csv", footage(FULL_HD), 50),
+    "render": Case("render footage/0.mp4 boxes.txt --out out/drawn.mp4", footage(FULL_HD), 25),
+    **{f"evaluate-{format}": evaluating(format) for format in ("mot", "coco")},
+    **{f"convert-{format}": converting(format) for format in get_args(Format)},
 }
-
-
-def make_input(folder: Path, frames: int, size: tuple[int, int], walkers: int, files: int) -> None:
-    """A scene of at most 100 frames, played to and fro."""
-    scene = street(min(frames, 100), size, walkers)
-    order = list(islice(cycle([*range(len(scene.frames)), *reversed(range(len(scene.frames)))]), frames))
-    write_video(folder / "footage" / "0.mp4", zip(count(0, 1 / FPS), (scene.frames[at] for at in order)), FPS)
-    for copy in range(1, files):
-        shutil.copy(folder / "footage" / "0.mp4", folder / "footage" / f"{copy}.mp4")
-    xyxy = scene.truth.xyxy.reshape(-1, walkers, 4)[order]
-    frame, walker = np.indices(xyxy.shape[:2]).reshape(2, -1)
-    truth = Detections.from_arrays(frame, xyxy, track_id=walker + 1)
-    write_boxes(folder / "boxes.txt", weak_detections(scene._replace(truth=truth)))
 
 
 def run(command: str, folder: Path, cache: Path, calls: int = 1) -> list[float]:
@@ -77,19 +100,28 @@ def run(command: str, folder: Path, cache: Path, calls: int = 1) -> list[float]:
     return list(map(float, printed.splitlines()[-1].split()))
 
 
+def measure(case: Case, scratch: Path) -> list[str]:
+    def run_on(size: int, calls: int = 1) -> list[float]:
+        if not (folder := scratch / str(size)).exists():
+            folder.mkdir()
+            if case.write_input:
+                case.write_input(folder, size)
+        return run(case.command, folder, scratch / "cache", calls)
+
+    cold, _ = run_on(case.small)
+    warm, peak, again = run_on(case.small, calls=2)
+    times = [f"{seconds:.1f} s" for seconds in (cold, warm, again)]
+    if not case.write_input:
+        return [*times, "", "", f"{peak:,.0f} MiB", ""]
+    large, large_peak = run_on(10 * case.small)
+    return [*times, f"{large:.1f} s", f"{large / warm:.1f}×", f"{peak:,.0f} MiB", f"{large_peak:,.0f} MiB"]
+
+
 def main(only: tuple[str, ...] = tuple(CASES)) -> None:
     print("| | Cold | Warm | Again | 10× | Growth | Peak | Peak at 10× |\n|---" + "|---:" * 7 + "|")
     for name in only:
-        command, frames, size, walkers, files = CASES[name]
         with TemporaryDirectory() as scratch:
-            small, large, cache = (Path(scratch, part) for part in ("small", "large", "cache"))
-            make_input(small, frames, size, walkers, files)
-            make_input(large, frames * (1 if files > 1 else 10), size, walkers, files * (10 if files > 1 else 1))
-            cold, _ = run(command, small, cache)
-            warm, peak, again = run(command, small, cache, calls=2)
-            tenfold, tenfold_peak = run(command, large, cache)
-        times = " | ".join(f"{seconds:.1f} s" for seconds in (cold, warm, again, tenfold))
-        print(f"| {name} | {times} | {tenfold / warm:.1f}× | {peak:,.0f} MiB | {tenfold_peak:,.0f} MiB |", flush=True)
+            print(f"| {name} | {' | '.join(measure(CASES[name], Path(scratch)))} |", flush=True)
 
 
 if __name__ == "__main__":

@@ -6,24 +6,14 @@ from typing import Any
 
 import numpy as np
 from harness import Contender, Race, scratch_folder
+from inputs import noisy_boxes
 
 import jaxdet
 from jaxdet.media.encoding import write_video
 from jaxdet.synthetic import street
 
-FRAMES, OBJECTS, BOXES_AN_OBJECT = 1000, 15, 3
+FRAMES = 1000
 VIDEO_FRAMES, VIDEO_SIZE = 100, (768, 576)
-
-
-def noisy_boxes(frames: int) -> tuple[jaxdet.Detections, jaxdet.Detections]:
-    """Detections, and their truth."""
-    rng = np.random.default_rng(0)
-    corner = rng.uniform(0, 900, (frames * OBJECTS, 2))
-    xyxy = np.hstack([corner, corner + rng.uniform(40, 120, corner.shape)]).round(1)
-    truth = jaxdet.Detections.from_arrays(np.arange(frames).repeat(OBJECTS), xyxy)
-    copies = truth[np.arange(len(truth)).repeat(BOXES_AN_OBJECT)]
-    noisy = (copies.xyxy + rng.uniform(-12, 12, copies.xyxy.shape)).round(2)
-    return jaxdet.Detections.from_arrays(copies.frame, noisy, rng.random(len(copies))), truth
 
 
 def evaluate() -> Race:

@@ -10,59 +10,18 @@ import statistics
 import subprocess
 import sys
 import time
-from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
 from pathlib import Path
 
-import imageio.v3 as iio
-import numpy as np
 import tyro
+from inputs import write_index
 from playwright.sync_api import sync_playwright
 
-from jaxdet.formats.spreadsheet import write_csv
-from jaxdet.index import features
-from jaxdet.index.queries import Vocabulary
-from jaxdet.jobs.index_models import choose_settings, load_embedder
-from jaxdet.store.lessons import write_vocabulary
-from jaxdet.store.writer import writing
-from jaxdet.synthetic import street
+import jaxdet
 
 JAXDET = [sys.executable, "-m", "jaxdet"]
-SHOTS_A_VIDEO, CLASSES, POSITIVES, TRIALS = 50, 80, 1750, 9
-WIDTHS = {features.IMAGE: 768, features.REGIONS: 4 * 768, features.BOXES: 2048, features.CLASSES: CLASSES}
-
-
-def write_index(index: Path, shots: int, concepts: int) -> Iterator[tuple]:
-    """Noise, with a pattern added to each concept's shots. Yields their labels. The paper's columns are left out."""
-    rng, settings = np.random.default_rng(0), choose_settings(None, None, None, None)
-    patterns = {column: rng.integers(-8, 9, (concepts, width), np.int8) for column, width in WIDTHS.items()}
-    noise = rng.integers(-60, 61, 2**22, np.int8)
-    thumbnail = iio.imwrite("<bytes>", street(1, (384, 216)).frames[0], extension=".jpg")
-    boxes = np.uint8([60, 60, 160, 200])
-    fixed = {features.CLASS_BOXES: np.tile(boxes, CLASSES), features.REGION_BOXES: np.tile(boxes, 4)}
-    fixed[features.COUNTS] = np.ones(CLASSES, np.uint8)
-    with writing(index, index, settings) as writer:
-        write_vocabulary(
-            index, Vocabulary.of([f"thing {number}" for number in range(CLASSES)], load_embedder(settings))
-        )
-        for shot, concept in enumerate(rng.integers(max(shots // POSITIVES, 4 * concepts), size=shots)):
-            file, start = f"video{shot // SHOTS_A_VIDEO}.mp4", 3.0 * (shot % SHOTS_A_VIDEO)
-            row = {
-                column: noise[at : at + width]
-                for (column, width), at in zip(WIDTHS.items(), rng.integers(len(noise) - 4096, size=4), strict=True)
-            }
-            if concept < concepts:
-                row = {column: values + patterns[column][concept] for column, values in row.items()}
-                yield file, f"concept {concept}", "positive", start, start + 3
-            place = {"file": file, "video": file, "start": start, "end": start + 3, "keyframe": start + 1}
-            writer.add(place | {"thumbnail": thumbnail, "size": 0, "modified": 0}, row | fixed)
-            if (shot + 1) % SHOTS_A_VIDEO == 0 or shot + 1 == shots:
-                writer.keep()
-
-
-def write_inputs(index: Path, labels: Path, shots: int, concepts: int) -> None:
-    write_csv(labels, ("file", "concept", "label", "start", "end"), write_index(index, shots, concepts))
+TRIALS = 9
 
 
 def peak_gigabytes(process: subprocess.Popen) -> float:
@@ -96,12 +55,21 @@ def time_page(url: str) -> None:
             print(f"{title}: median {statistics.median(times):.0f} ms, slowest {max(times):.0f} ms", flush=True)
 
 
+def time_function(index: Path) -> None:
+    times = []
+    for trial in range(1 + TRIALS):
+        began = time.perf_counter()
+        jaxdet.search(index, f"a dog on a beach at {trial} in the morning")
+        times.append(time.perf_counter() - began)
+    print(f"jaxdet.search: first {times[0]:.1f} s, then a median of {1e3 * statistics.median(times[1:]):.0f} ms")
+
+
 def main(
     folder: Path,
     /,
     shots: int = 10_000,
     concepts: int = 10,
-    only: tuple[str, ...] = ("learn", "rank", "search", "serve"),
+    only: tuple[str, ...] = ("learn", "rank", "search", "serve", "function"),
 ) -> None:
     """Print one line for each figure.
 
@@ -111,11 +79,12 @@ def main(
         concepts: How many to learn.
         only: The commands to time.
     """
-    index, labels = folder / f"index-{shots}", folder / f"labels-{shots}.csv"
+    folder /= str(shots)
+    index, labels = folder / "index", folder / "labels.csv"
     if not labels.exists():
         # In another process, since a child's peak memory starts from its parent's.
         with ProcessPoolExecutor(1, get_context("spawn")) as pool:
-            pool.submit(write_inputs, index, labels, shots, concepts).result()
+            pool.submit(write_index, folder, shots, concepts).result()
     options = {
         "learn": ["--labels", labels],
         "rank": ["--out", folder / "ranks.csv", "--top", 2000],
@@ -130,6 +99,8 @@ def main(
         finally:
             server.terminate()
         print(f"serve: {peak_gigabytes(server):.2f} GB")
+    if "function" in only:
+        time_function(index)
 
 
 if __name__ == "__main__":

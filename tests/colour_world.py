@@ -71,7 +71,8 @@ def embed(texts):
 def install(patch=setattr):
     for module in (index, scanning):
         patch(module, "load_describer", lambda settings: Describer())
-        patch(module, "load_embedder", lambda settings: embed)
+    patch(index, "new_embedder", lambda settings: embed)
+    patch(scanning, "load_embedder", lambda settings: embed)
 
 
 def write_labels(path, *rows, header="file,concept,label"):

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 from jaxdet.boxes import Detections
 from jaxdet.errors import JaxdetError
+from jaxdet.formats.columns import check_boxes
 
 if TYPE_CHECKING:
     from jaxdet.media.video import Video
@@ -16,10 +17,16 @@ _SLIVER, _SHORT_VIDEO_FRAMES = 0.25, 50
 log = logging.getLogger(__name__)
 
 
+def check_record(boxes: Detections, video: "Video") -> None:
+    """For boxes that come as a record, the checks that reading a file makes."""
+    check_boxes(boxes, lambda row: f"the detections, box {row}")
+    check_fit(boxes, video, "the detections")
+
+
 def check_fit(
     boxes: Detections,
     video: "Video",
-    name: str = "the detections",
+    name: str,
     stated_size: tuple[int, int] | None = None,
     base_option: str = "--frame-base",
 ) -> None:

@@ -5,8 +5,6 @@ from typing import NamedTuple
 
 import numpy as np
 from jaxtyping import Bool, Float
-from scipy.optimize import minimize
-from scipy.special import expit
 
 Weights = Float[np.ndarray, " experts"]
 
@@ -43,6 +41,10 @@ def fit_weights(trials: Sequence[Trial], prior: Weights) -> Float[np.ndarray, "c
 
 
 def _regress(trials: Sequence[Trial], centre: Weights, stiffness: float) -> Weights:
+    # Not at the top: `search` and `rank` would wait a tenth of their time for it.
+    from scipy.optimize import minimize
+    from scipy.special import expit
+
     scores, positive, weight = map(np.concatenate, zip(*trials, strict=True))
     concept = np.repeat(np.arange(len(trials)), [len(trial.scores) for trial in trials])
 

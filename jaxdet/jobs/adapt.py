@@ -20,8 +20,7 @@ from jaxdet.errors import JaxdetError
 from jaxdet.files import atomic_path, refuse_folder, refuse_overwrite
 from jaxdet.folders import others_files, write_folder
 from jaxdet.formats import BoxFile, ReadOptions, output_path, read_boxes, write_boxes
-from jaxdet.formats.columns import check_boxes
-from jaxdet.formats.fit import check_fit
+from jaxdet.formats.fit import check_record
 from jaxdet.formats.student import write_student
 from jaxdet.jobs.detect import detect_video, load_detector
 from jaxdet.jobs.evaluate import comparable
@@ -107,8 +106,7 @@ def adapt_video(
     if like:
         given = like
     elif isinstance(detections, Detections):
-        check_boxes(detections, lambda row: f"the detections, box {row}")
-        check_fit(detections, source)
+        check_record(detections, source)
         given = _as_file(detections)
     else:
         with timed("detecting"):

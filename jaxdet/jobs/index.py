@@ -15,7 +15,7 @@ from jaxdet.index.moments import Moment
 from jaxdet.index.queries import Vocabulary
 from jaxdet.jobs.archive import Ending, Listing, Source, is_still, list_folder, read_moments
 from jaxdet.jobs.cluster import on_cluster
-from jaxdet.jobs.index_models import choose_settings, load_describer, load_embedder
+from jaxdet.jobs.index_models import choose_settings, load_describer, new_embedder
 from jaxdet.media.prefetch import prefetch
 from jaxdet.models.pixels import resize
 from jaxdet.progress import track
@@ -76,7 +76,8 @@ def build_index(
         changed = _compare(writer, folder, listing, report)
         if changed:
             if not (out / VOCABULARY).exists():
-                write_vocabulary(out, Vocabulary.of(load_describer(settings).classes, load_embedder(settings)))
+                # Not the cached text model, which would take its memory for the whole run.
+                write_vocabulary(out, Vocabulary.of(load_describer(settings).classes, new_embedder(settings)))
             sources = track(changed, "Indexing", len(changed))
             _add(
                 writer,

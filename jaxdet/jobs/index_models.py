@@ -44,11 +44,14 @@ def load_describer(settings: IndexSettings) -> Describer:
     return Describer(backbone, load_detr(settings.detector))
 
 
+def new_embedder(settings: IndexSettings) -> Embedder | None:
+    return None if _is_resnet(settings.backbone) else load_text_embedder(settings.backbone)
+
+
 @lru_cache(1)
 def load_embedder(settings: IndexSettings) -> Embedder | None:
-    if _is_resnet(settings.backbone):
+    if (embed := new_embedder(settings)) is None:
         return None
-    embed = load_text_embedder(settings.backbone)
     # Every mark asks for every concept's name again.
     remembered = lru_cache(_TEXTS_KEPT)(lambda text: embed([text]))
     return lambda texts: np.concatenate(list(map(remembered, texts)))

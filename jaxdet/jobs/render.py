@@ -9,8 +9,7 @@ from jaxdet.boxes import Detections, group_rows
 from jaxdet.errors import JaxdetError
 from jaxdet.files import refuse_overwrite
 from jaxdet.formats import ReadOptions, read_boxes
-from jaxdet.formats.columns import check_boxes
-from jaxdet.formats.fit import check_fit
+from jaxdet.formats.fit import check_record
 from jaxdet.media.encoding import write_video
 from jaxdet.media.images import Rgb
 from jaxdet.media.prefetch import prefetch
@@ -23,8 +22,7 @@ Boxes = Path | str | Detections
 
 def _painter(source: Boxes, video: Video, options: ReadOptions, threshold: float | None) -> Callable[[Frame], Rgb]:
     if isinstance(source, Detections):
-        check_boxes(source, lambda row: f"the detections, box {row}")
-        check_fit(source, video)
+        check_record(source, video)
         boxes, scored, title = source, True, []
     else:
         file = read_boxes(source, options, video)

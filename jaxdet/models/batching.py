@@ -2,8 +2,8 @@
 
 import math
 from collections.abc import Callable, Iterable, Iterator
-from functools import partial
-from itertools import cycle, groupby, islice
+from functools import lru_cache, partial
+from itertools import groupby, islice
 from typing import Any
 
 import jax
@@ -19,6 +19,7 @@ _CPU_BATCH, _ACCELERATOR_BATCH = (4 * 224 * 224, 4), (16 * 800_000, 64)
 # On a CPU every call maps its scratch memory afresh, and for DETR that is 60 MB of page faults.
 _CPU_BATCHES_A_CALL = 8
 _CPU_CALLS = 2  # Each has scratch memory of its own.
+_SHAPES_KEPT = 8
 
 Function = Callable[[Any, jax.Array], Any]
 
@@ -52,24 +53,34 @@ class Batched:
         self._devices, self._batch_size = mesh.size, batch_size
         self._batches = _CPU_BATCHES_A_CALL if on_cpu() else 1
         self._threads = calls_at_once(_CPU_CALLS)
+        # Fresh memory takes longer to touch than a GPU needs for the batch.
+        self._spare_buffers: Callable[..., list[np.ndarray]] = lru_cache(_SHAPES_KEPT)(lambda shape, dtype: [])
         # Flattened once: walking the modules on every call takes longer than a GPU needs for the batch.
         leaves, structure = jax.tree.flatten(model)
         self._run = partial(_apply, function, structure, jax.device_put(leaves, NamedSharding(mesh, PartitionSpec())))
 
     def __call__(self, images: Iterable[np.ndarray]) -> Iterator[Any]:
-        for output, count in side_by_side(self._finish, self._calls(images), self._threads):
+        for output, count in side_by_side(self._compute, self._chunks(images), self._threads):
             yield from _unstack(output, count)
 
-    def _calls(self, images: Iterable[np.ndarray]) -> Iterator[tuple[list[np.ndarray], np.ndarray]]:
-        for (shape, dtype), alike in groupby(images, lambda image: (image.shape, image.dtype)):
-            size = self._devices * (self._batch_size or _default_batch_size(shape))
-            # Fresh memory takes longer to touch than a GPU needs for the batch.
-            buffers = cycle(np.zeros((self._threads + 1, self._batches, size, *shape), dtype))
-            while chunk := list(islice(alike, self._batches * size)):  # noqa: B031
-                yield chunk, next(buffers)
+    def _rows(self, image: tuple[int, ...]) -> int:
+        return self._devices * (self._batch_size or _default_batch_size(image))
 
-    def _finish(self, call: tuple[list[np.ndarray], np.ndarray]) -> tuple[Any, int]:
-        return jax.device_get(self._start(*call)), len(call[0])
+    def _chunks(self, images: Iterable[np.ndarray]) -> Iterator[list[np.ndarray]]:
+        for (shape, _), alike in groupby(images, lambda image: (image.shape, image.dtype)):
+            while chunk := list(islice(alike, self._batches * self._rows(shape))):  # noqa: B031
+                yield chunk
+
+    def _compute(self, chunk: list[np.ndarray]) -> tuple[Any, int]:
+        shape, dtype = chunk[0].shape, chunk[0].dtype
+        spare = self._spare_buffers(shape, dtype)
+        try:
+            batches = spare.pop()
+        except IndexError:
+            batches = np.zeros((self._batches, self._rows(shape), *shape), dtype)
+        output = jax.device_get(self._start(chunk, batches))
+        spare.append(batches)
+        return output, len(chunk)
 
     def _start(self, chunk: list[np.ndarray], batches: np.ndarray) -> Any:
         np.stack(chunk, out=batches.reshape(-1, *chunk[0].shape)[: len(chunk)])

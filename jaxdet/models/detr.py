@@ -82,6 +82,10 @@ class Layer(nnx.Module):
         return self.mlp_norm(x + self.mlp(x))
 
 
+# Layers of one shape are then traced once.
+_run_layer = jax.jit(Layer.__call__)
+
+
 class Detr(nnx.Module):
     """Takes RGB bytes of any size."""
 
@@ -117,10 +121,10 @@ class Detr(nnx.Module):
         memory = self.project(maps[-1]).reshape(batch, rows * columns, -1)
         positions = jnp.asarray(sine_positions(rows, columns, memory.shape[-1]))
         for layer in self.encoder:
-            memory = layer(memory, positions)
+            memory = _run_layer(layer, memory, positions)
         x = jnp.zeros((batch, *self.query_positions.shape[1:]))
         for layer in self.decoder:
-            x = layer(x, self.query_positions, (memory + positions, memory))
+            x = _run_layer(layer, x, self.query_positions, (memory + positions, memory))
         hidden = queries = self.norm(x)
         for linear in self.locate[:-1]:
             hidden = jax.nn.relu(linear(hidden))

@@ -50,6 +50,10 @@ class Layer(nnx.Module):
         return x + self.mlp(self.mlp_norm(x))
 
 
+# Layers of one shape are then traced once.
+_run_layer = jax.jit(Layer.__call__)
+
+
 class Encoder(nnx.Module):
     def __init__(self, weights: Weights, last_norm: str, settings: TowerSettings) -> None:
         self.layers = nnx.List(Layer(layer, settings) for layer in (weights / "encoder.layers").numbered())
@@ -57,7 +61,7 @@ class Encoder(nnx.Module):
 
     def __call__(self, x: Tokens) -> Tokens:
         for layer in self.layers:
-            x = layer(x)
+            x = _run_layer(layer, x)
         return self.norm(x)
 
 
