@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Iterable, Iterator
-from itertools import groupby, islice
+from functools import cache
+from itertools import groupby
 from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import quote, unquote
@@ -20,7 +21,6 @@ from jaxdet.metrics.ranking import Judgment, trec_order
 _RUN_LINE = re.compile(r"\S+\s+(Q0|\d+)\s+\S+\s+\d+\s+[-+.\deE]+\s+\S+", re.IGNORECASE)
 _QRELS_LINE = re.compile(r"\S+\s+\S+\s+\S+(\s+\S+)?\s+-?\d{1,9}")
 _MOMENT = re.compile(r"(.*)@(\d+(?:\.\d+)?)-(\d+(?:\.\d+)?)")
-_ROWS_AT_ONCE = 65536
 _HEAD_BYTES = 8192
 
 
@@ -35,23 +35,25 @@ class Ranked(NamedTuple):
 def write_ranking(path: Path, rows: Iterable[Ranked], trec: bool) -> None:
     """Rows come by concept, best first, and are written as they come."""
     with atomic_path(path) as scratch, scratch.open("w", encoding="utf-8", newline="") as file:
-        if trec:
-            file.writelines(_run_lines(rows))
-            return
-        file.write(header := csv_text(Ranked._fields, []))
-        source = iter(rows)
-        while block := list(islice(source, _ROWS_AT_ONCE)):
-            file.write(csv_text(Ranked._fields, block).removeprefix(header))
+        file.writelines(_run_lines(rows) if trec else _csv_lines(rows))
+
+
+def _csv_lines(rows: Iterable[Ranked]) -> Iterator[str]:
+    # An archive's ranking has tens of millions of rows and few names, so each name is quoted once.
+    cell = cache(lambda name: csv_text([name], []).removesuffix("\n"))
+    yield csv_text(Ranked._fields, [])
+    yield from (f"{cell(concept)},{cell(file)},{start},{end},{score}\n" for concept, file, start, end, score in rows)
 
 
 def _run_lines(rows: Iterable[Ranked]) -> Iterator[str]:
+    escaped = cache(quote)
     for concept, group in groupby(rows, lambda row: row.concept):
         score = np.float32(np.inf)
         for rank, row in enumerate(group, 1):
             # TREC's tools ignore the rank and may read single precision, so ties are broken here.
             score = min(np.float32(row.score), np.nextafter(score, np.float32(-np.inf)))
             moment = f"@{row.start:.3f}-{row.end:.3f}" if row.end else ""
-            yield f"{quote(concept, safe='')} Q0 {quote(row.file)}{moment} {rank} {score:.9g} jaxdet\n"
+            yield f"{escaped(concept, '')} Q0 {escaped(row.file)}{moment} {rank} {score:.9g} jaxdet\n"
 
 
 def _head(path: Path) -> list[str]:

@@ -1,6 +1,7 @@
 """`jaxdet rank`: every shot's score for every concept."""
 
 from collections.abc import Iterator, Sequence
+from itertools import repeat
 from pathlib import Path
 
 from jaxdet.errors import JaxdetError
@@ -53,7 +54,7 @@ def _rows(scanner: Scanner, concepts: dict[str, Concept], top: int | None) -> It
     every_score = zip(concepts, scanner.concept_scores(list(concepts.values())), strict=True)
     for name, scores in track(every_score, "Ranking", len(concepts)):
         rows = best_rows(scores, top)
-        columns = (
+        files, *numbers = (
             values[rows].tolist() for values in (shots.file, shots.start, shots.end, scores.astype(float).round(7))
         )
-        yield from (Ranked(name, shots.files[file], *numbers) for file, *numbers in zip(*columns, strict=True))
+        yield from map(Ranked, repeat(name), map(shots.files.__getitem__, files), *numbers)
