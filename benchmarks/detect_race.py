@@ -2,7 +2,7 @@
 
 import csv
 from functools import partial
-from itertools import count, islice
+from itertools import count, islice, product
 from pathlib import Path
 
 import av
@@ -11,6 +11,7 @@ import torch
 import transformers
 from harness import Contender, Race, scratch_folder
 from model_races import NOTES, Peer, checkpoint
+from streams import STREAMS, in_streams
 from torchvision.ops import batched_nms, box_convert
 
 from jaxdet.boxes import iou
@@ -44,22 +45,24 @@ def detect_job() -> Race:
     peer = Peer(model, Normalisation.from_settings({}), lambda out: torch.cat([out.logits, out.pred_boxes], -1))
     dtype = compute_dtype().name
     peer.to("cpu" if on_cpu() else "cuda", getattr(torch, dtype), memory_format=torch.channels_last)
+    job = partial(_torch_job, peer, clip)
     peers = [
-        Contender(f"torch-{dtype}", f"channels last, batch {batch}", partial(_torch_job, peer, clip, batch), frames)
-        for batch in batches
+        Contender(f"torch-{dtype}", f"batch {batch}, {streams} at once", partial(job, batch, streams), frames)
+        for batch, streams in product(batches, STREAMS)
     ]
     return Race(Contender("jaxdet", fastest_dtype().name, ours, frames), peers, _agree, NOTES)
 
 
 @torch.no_grad()
-def _torch_job(peer: Peer, clip: Path, batch: int) -> Path:
+def _torch_job(peer: Peer, clip: Path, batch: int, streams: int) -> Path:
     out, config, numbers = clip.with_name("theirs.csv"), peer.model.config, count()
     with av.open(clip) as container, out.open("w", newline="") as file:
         table = csv.writer(file)
         table.writerow(["frame", "x_min", "y_min", "x_max", "y_max", "confidence", "class_id", "class_name"])
         frames = (frame.to_ndarray(format="rgb24") for frame in container.decode(video=0))
-        for images in prefetch(map(np.stack, iter(lambda: list(islice(frames, batch)), []))):
-            for output in peer(torch.from_numpy(images).to(peer.mean.device)).cpu():
+        batches = prefetch(map(np.stack, iter(lambda: list(islice(frames, batch)), [])))
+        for outputs in in_streams(lambda images: peer(torch.from_numpy(images).to(peer.mean.device)), batches, streams):
+            for output in outputs.cpu():
                 output[:, -5] -= np.log(config.eos_coefficient)
                 scores, labels = output[:, :-4].softmax(-1)[:, :-1].max(-1)
                 boxes = box_convert(output[:, -4:], "cxcywh", "xyxy").clip(0, 1) * torch.tensor([WIDTH, HEIGHT] * 2)

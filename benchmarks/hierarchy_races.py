@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from functools import cache, partial
+from itertools import product
 from typing import Any
 
 import hierarchy_torch as peer
@@ -9,6 +10,7 @@ import jax
 import numpy as np
 import torch
 from harness import Contender, Race
+from streams import STREAMS, in_streams
 
 from jaxdet.adapt.batching import batch_size, map_batches
 from jaxdet.adapt.crops import Footage, collect_crops
@@ -58,13 +60,13 @@ def _forward_race(depth: int) -> Race:
             for dtype in types:
                 forward = peer.forward(levels, dtype)
                 forward = torch.compile(forward, dynamic=False) if name == "torch-compile" else forward
-                for size in PEER_BATCHES:
+                # Compiled code is tied to its number of threads.
+                for size, streams in product(PEER_BATCHES, STREAMS if name == "torch-eager" else [1]):
 
-                    @torch.inference_mode()
-                    def run(forward: Any = forward, size: int = size) -> Any:
-                        return peer.finished([forward(batch) for batch in pixels.split(size)])
+                    def run(forward: Any = forward, size: int = size, streams: int = streams) -> Any:
+                        return peer.finished(list(in_streams(forward, pixels.split(size), streams)))
 
-                    yield Contender(name, f"{dtype}, batch {size}", run, CROPS)
+                    yield Contender(name, f"{dtype}, batch {size}, {streams} at once", run, CROPS)
 
     types = "int8 at level 1" if levels[0].in_bytes else compute_dtype().name
     return Race(Contender("jaxdet", f"{types}, batch {batch_size()}", ours, CROPS), peers(), _agree)

@@ -4,9 +4,10 @@ The peer borrows jaxdet's overlapped decoding, shot detection and store. Both ha
 """
 
 import shutil
+import threading
 from collections.abc import Iterable, Iterator
 from functools import partial
-from itertools import count, cycle, islice
+from itertools import chain, count, cycle, islice, product
 from pathlib import Path
 from tempfile import mkdtemp
 from unittest.mock import patch
@@ -17,6 +18,7 @@ import torch
 import transformers
 from harness import Contender, Race, scratch_folder
 from model_races import NOTES, checkpoint
+from streams import STREAMS, in_streams
 from torch.nn.functional import normalize
 from torchvision.ops import box_convert
 
@@ -46,14 +48,14 @@ class TorchDescriber:
         self.tower = transformers.SiglipModel.from_pretrained(checkpoint(SIGLIP)).vision_model.eval()
         for model in (self.detr, self.tower):
             model.to(DEVICE, DTYPE, memory_format=torch.channels_last)
-        self.detr.model.input_projection.register_forward_pre_hook(lambda _, inputs: setattr(self, "map", inputs[0]))
+        self.last = threading.local()
+        self.detr.model.input_projection.register_forward_pre_hook(lambda _, maps: setattr(self.last, "map", maps[0]))
 
-    def __call__(self, pictures: Iterable[np.ndarray], batch: int, class_ids: list[int]) -> Iterator[dict]:
+    def __call__(self, pictures: Iterable, batch: int, streams: int, class_ids: list[int]) -> Iterator[dict]:
         source = iter(pictures)
-        while chunk := list(islice(source, batch)):
-            yield from self.describe(chunk, class_ids)
+        chunks = iter(lambda: list(islice(source, batch)), [])
+        return chain.from_iterable(in_streams(partial(self.describe, class_ids=class_ids), chunks, streams))
 
-    @torch.no_grad()
     def describe(self, chunk: list[np.ndarray], class_ids: list[int]) -> list[dict]:
         def pixels(images: list[np.ndarray], mean: tuple, std: tuple) -> torch.Tensor:
             values = torch.from_numpy(np.stack(images)).to(DEVICE, DTYPE) / 255
@@ -62,7 +64,7 @@ class TorchDescriber:
         imagenet = Normalisation.from_settings({})
         found = self.detr(pixel_values=pixels(chunk, imagenet.mean, imagenet.std))
         boxes = box_convert(found.pred_boxes.float(), "cxcywh", "xyxy").clip(0, 1)
-        vectors = normalize(pooling_torch.box_features(self.map.permute(0, 2, 3, 1).float(), boxes), dim=-1)
+        vectors = normalize(pooling_torch.box_features(self.last.map.permute(0, 2, 3, 1).float(), boxes), dim=-1)
         pooled = pooling_torch.pool_boxes(vectors, boxes, WIDTH / HEIGHT)
         seen = self.tower(pixel_values=pixels([resize(picture, (224, 224)) for picture in chunk], (0.5,), (0.5,)))
         outputs = boxes, found.logits.float().softmax(-1)[..., class_ids], pooled, seen.pooler_output.float()
@@ -98,12 +100,16 @@ def index_job() -> Race:
 
     describer, class_ids = TorchDescriber(), list(classes)
 
-    def theirs(batch: int) -> Path:
-        with patch.object(index, "load_describer", lambda _: partial(describer, batch=batch, class_ids=class_ids)):
+    def theirs(batch: int, streams: int) -> Path:
+        describe = partial(describer, batch=batch, streams=streams, class_ids=class_ids)
+        with patch.object(index, "load_describer", lambda _: describe):
             return ours()
 
     name = f"torch-{compute_dtype().name}"
-    peers = [Contender(name, f"channels last, batch {batch}", partial(theirs, batch), shots) for batch in batches]
+    peers = [
+        Contender(name, f"batch {batch}, {streams} at once", partial(theirs, batch, streams), shots)
+        for batch, streams in product(batches, STREAMS)
+    ]
     return Race(Contender("jaxdet", fastest_dtype().name, ours, shots), peers, _agree, NOTES)
 
 

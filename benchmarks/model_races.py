@@ -20,6 +20,7 @@ import torch
 import transformers
 from harness import Contender, Race, scratch_folder
 from scipy.ndimage import gaussian_filter
+from streams import STREAMS, in_streams
 
 from jaxdet.hardware import fastest_dtype, on_cpu
 from jaxdet.models import DETR
@@ -69,19 +70,19 @@ def detr() -> Race:
         low, high = out.xyxy[..., :2], out.xyxy[..., 2:]
         return jax.numpy.concatenate([out.logits, (low + high) / 2, high - low], -1)
 
-    return _race(Entry(ours, read, peer, (576, 768), 8, (1, 2)))
+    return _race(Entry(ours, read, peer, (576, 768), 16, (1, 2)))
 
 
 def siglip() -> Race:
     ours, theirs = _pair(load_image_tower, SIGLIP, transformers.SiglipModel)
     peer = Peer(theirs.vision_model, ours.normalise, lambda out: out.pooler_output)
-    return _race(Entry(ours, lambda model, x: model(x).embedding, peer, (224, 224), 16, (1, 4, 8)))
+    return _race(Entry(ours, lambda model, x: model(x).embedding, peer, (224, 224), 64, (1, 4, 8)))
 
 
 def resnet() -> Race:
     ours, theirs = _pair(load_resnet, RESNET50, transformers.ResNetModel)
     peer = Peer(theirs, ours.normalise, lambda out: out.pooler_output.flatten(1))
-    return _race(Entry(ours, lambda model, x: model(x).pooled, peer, (224, 224), 32, (1, 4, 16)))
+    return _race(Entry(ours, lambda model, x: model(x).pooled, peer, (224, 224), 64, (1, 4, 16)))
 
 
 @cache
@@ -132,21 +133,22 @@ def _peers(peer: Peer, images: np.ndarray, batches: Sequence[int]) -> Iterator[C
     torch.set_float32_matmul_precision("highest" if on_cpu() else "high")
     for name in ("float32", "bfloat16"):
         model = copy.deepcopy(peer).to(device, getattr(torch, name), memory_format=torch.channels_last)
-        variants = {"eager": model}
+        variants = [("eager", model, streams) for streams in STREAMS]
         if TORCH_COMPILE and name == "bfloat16":
-            variants["compiled"] = torch.compile(model, dynamic=False, options={"freezing": True})
+            variants.append(("compiled", torch.compile(model, dynamic=False, options={"freezing": True}), 1))
         for batch in batches:
-            given = torch.from_numpy(images[:batch]) if on_cpu() else torch.from_numpy(images).pin_memory()
-            for mode, variant in variants.items():
-                run = partial(_run_torch, variant, given.split(batch), device)
-                yield Contender(f"torch-{name}", f"{mode}, channels last, batch {batch}", run, len(given))
+            given = torch.from_numpy(images[: 2 * batch]) if on_cpu() else torch.from_numpy(images).pin_memory()
+            for mode, variant, streams in variants:
+                run = partial(_run_torch, variant, given.split(batch), device, streams)
+                setting = f"{mode}, channels last, batch {batch}, {streams} at once"
+                yield Contender(f"torch-{name}", setting, run, len(given))
     if on_cpu():
         yield from _onnx_peers(peer, images, batches)
 
 
-@torch.no_grad()
-def _run_torch(model: Any, batches: Sequence[torch.Tensor], device: str) -> np.ndarray:
-    return torch.cat([model(batch.to(device, non_blocking=True)) for batch in batches]).cpu().numpy()
+def _run_torch(model: Any, batches: Sequence[torch.Tensor], device: str, streams: int) -> np.ndarray:
+    outputs = in_streams(lambda batch: model(batch.to(device, non_blocking=True)), batches, streams)
+    return torch.cat(list(outputs)).cpu().numpy()
 
 
 def _onnx_peers(peer: Peer, images: np.ndarray, batches: Sequence[int]) -> Iterator[Contender]:
