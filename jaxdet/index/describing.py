@@ -23,7 +23,7 @@ from jaxdet.parallel import side_by_side
 # Each shape compiles once, so pictures are stretched a little. 480 is the least side that DETR was trained on.
 _CANVASES = ((736, 416), (640, 480), (544, 544), (480, 640), (416, 736))
 _RESNET_INPUT = (224, 224)
-_CPU_CHUNK, _ACCELERATOR_CHUNK = 8, 64
+_CPU_CHUNK, _ACCELERATOR_CHUNK = 4, 64
 _CPU_CHUNKS_AT_ONCE = 2
 
 Description = dict[str, np.ndarray]

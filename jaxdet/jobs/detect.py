@@ -22,7 +22,6 @@ from jaxdet.models.pixels import Picture, resize
 from jaxdet.progress import track
 
 MAX_TILES = 8
-_PICTURES_AHEAD = 16
 
 
 def detect(
@@ -127,7 +126,7 @@ def detect_video(
             frames.append(frame.index)
             yield from [frame.rgb] if tiles == 1 else _cut(frame.rgb, where, (height, width))
 
-    found = detector.find(prefetch(pictures(), _PICTURES_AHEAD))
+    found = detector.find(prefetch(pictures()))
     by_frame = iter(lambda: list(islice(found, len(where))), [])
     boxes = Detections.collect(
         tiling.merge(frames.popleft(), candidates, where, class_ids, threshold)

@@ -17,7 +17,7 @@ from jaxdet.parallel import side_by_side
 # The most pixels and the most images in a batch. A CPU's activations should stay in its cache.
 _CPU_BATCH, _ACCELERATOR_BATCH = (4 * 224 * 224, 4), (16 * 800_000, 64)
 # On a CPU every call maps its scratch memory afresh, and for DETR that is 60 MB of page faults.
-_CPU_BATCHES_A_CALL = 8
+_CPU_BATCHES_A_CALL = 4
 _CPU_CALLS = 2  # Each has scratch memory of its own.
 _SHAPES_KEPT = 8
 

@@ -55,7 +55,7 @@ for dtype, tolerance in (("float32", 1e-4), ("int8", 3e-2)):
     run = Batched(lambda model, batch: model(batch).logits, model, batch_size=1)
     expected = jax.jit(lambda model, batch: model(batch).logits)(model, images)
     np.testing.assert_allclose(list(run(images)), expected, atol=tolerance)
-    started = run._start(list(images), np.zeros((8, 8, 64, 64, 3), np.uint8))
+    started = run._start(list(images), np.zeros((4, 8, 64, 64, 3), np.uint8))
     assert {shard.data.shape[1] for shard in started.addressable_shards} == {1}
 """
 

@@ -107,6 +107,21 @@ def test_the_accelerator_layout_gives_the_same_result(tmp_path, request):
         load_detr(folder, dtype="int8")
 
 
+def test_fused_attention_gets_its_heads_in_the_right_layout(tmp_path, monkeypatch, as_if_on_a_gpu):
+    attend, calls = jax.nn.dot_product_attention, []
+
+    def without_cudnn(*arguments, implementation, **options):
+        calls.append(implementation)
+        return attend(*arguments, **options)
+
+    tower, images = load_image_tower(write_siglip(tmp_path)), pictures(2, 32, 32)
+    expected = call(tower, images).tokens
+    jax.clear_caches()
+    monkeypatch.setattr("jaxdet.models.layers.has_fused_attention", lambda: True)
+    monkeypatch.setattr(jax.nn, "dot_product_attention", without_cudnn)
+    assert relative_error(call(tower, images).tokens, expected) < 0.02 and set(calls) == {"cudnn"}
+
+
 def test_models_lower_for_accelerators_without_the_layouts_for_a_cpu(tmp_path, as_if_on_a_gpu):
     siglip, images = write_siglip(tmp_path / "siglip"), pictures(2, 32, 32)
     text = TextTower(*open_tower(siglip, "text", "bfloat16"))
