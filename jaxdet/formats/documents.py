@@ -94,8 +94,9 @@ def read_xml(path: Path) -> ElementTree.Element:
 
 def xml_bytes(root: ElementTree.Element) -> bytes:
     ElementTree.indent(root)
-    # ElementTree is twice as slow when it does the encoding itself.
-    return f"<?xml version='1.0' encoding='utf-8'?>\n{ElementTree.tostring(root, 'unicode')}\n".encode()
+    # ElementTree would encode piece by piece, which is slow.
+    text = ElementTree.tostring(root, "unicode")
+    return f"<?xml version='1.0' encoding='utf-8'?>\n{text}\n".encode(errors="xmlcharrefreplace")
 
 
 def to_xml_text(name: str) -> str:
