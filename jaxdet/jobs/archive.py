@@ -72,8 +72,8 @@ def list_folder(folder: Path) -> Listing:
         listing.folders[own := here.relative_to(folder).as_posix()] = _identity(here)
         if all(name[0] == "." for name in (*folders, *names)):
             listing.empty.add(own)
-        folders[:] = sorted(name for name in folders if name[0] != "." and Path(parent, name).resolve() not in visited)
-        for path in (Path(parent, name) for name in sorted(names) if name[0] != "."):
+        folders[:] = sorted(name for name in folders if name[0] != "." and (here / name).resolve() not in visited)
+        for path in (here / name for name in sorted(names) if name[0] != "."):
             if path.suffix.lower() in (".heic", ".heif"):
                 log.warning("%s: HEIC photos are not indexed; export them as JPEG", parent)
             wanted = path.suffix.lower() in IMAGE_SUFFIXES or path.suffix.lower() in VIDEO_SUFFIXES

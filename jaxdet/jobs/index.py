@@ -97,9 +97,10 @@ def _compare(writer: Writer, folder: Path, listing: Listing, report: IndexReport
     ):
         raise JaxdetError(f"{writer.index}: indexes {writer.manifest.folder}, and {folder} has none of its files")
     writer.move_to(folder)
-    _note_unmounted(writer, folder, listing)
+    missing = [file for file in writer.files if file not in present]
+    _note_unmounted(writer.index, folder, listing, missing)
     report.problems += listing.unreachable.values()
-    gone = [file for file in writer.files if file not in present and not listing.may_hold(file)]
+    gone = [file for file in missing if not listing.may_hold(file)]
     for file in gone:
         writer.remove(file)
     changed = []
@@ -113,16 +114,16 @@ def _compare(writer: Writer, folder: Path, listing: Listing, report: IndexReport
     return changed
 
 
-def _note_unmounted(writer: Writer, folder: Path, listing: Listing) -> None:
-    earlier = read_folders(writer.index)
-    away = listing.unmounted(writer.files, earlier)
+def _note_unmounted(index: Path, folder: Path, listing: Listing, missing: list[str]) -> None:
+    earlier = read_folders(index)
+    away = listing.unmounted(missing, earlier)
     for name in away:
         listing.unreachable.setdefault(
             name, f"{folder / name}: its disk seems not to be mounted, so its shots stay; any file put there drops them"
         )
     now = earlier | {name: identity for name, identity in listing.folders.items() if name not in away}
     if now != earlier:
-        write_folders(writer.index, now)
+        write_folders(index, now)
 
 
 def _describe(settings: IndexSettings, folder: Path, sources: Iterable[Source]) -> Iterator[Shot | Ending]:
